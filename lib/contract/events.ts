@@ -60,6 +60,11 @@ export interface OomRisk extends DeviceEvent, GrowthRate, TimeLeft {
 
 export interface RiskCleared extends DeviceEvent {
   cause: RiskCause;
+  /**
+   * Only `averted` is good news. `came-true`: memory filled, and has come free since. `job-gone`: the job left or began
+   * again, perhaps after an OOM between two readings. May gain members.
+   */
+  outcome: 'averted' | 'came-true' | 'job-gone';
 }
 
 export interface LowHeadroom extends DeviceEvent {

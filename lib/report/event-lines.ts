@@ -7,7 +7,12 @@ import { describeLoad, describeMemory, orUnknown, printable } from './text';
 const bullet = (text: string): ViewLine => ({ text: `${' '.repeat(13)}- ${printable(text)}` });
 
 export function clearedMessage(event: Omit<RiskCleared, 'time'>): string {
-  return `The ${event.cause} risk on ${deviceName(event)} is over.`;
+  const ending = {
+    averted: 'is over',
+    'came-true': 'came true: memory filled, and has come free since',
+    'job-gone': 'went with the job, which has ended or begun again',
+  }[event.outcome];
+  return `The ${event.cause} risk on ${deviceName(event)} ${ending}.`;
 }
 
 export function eventLines(event: WatchEvent): ViewLine[] {

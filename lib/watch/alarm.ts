@@ -1,6 +1,7 @@
 import type { Assessment, DeviceEvent, Holder, OomRisk, RiskCause, WatcherEvents } from '../contract/events';
 import { creepMessage, remediesFor, riskMessage } from './advice';
-import { SEVERITY, type Outlook } from './outlook';
+import { hasComeFree, isFull, type Room } from './fullness';
+import { SEVERITY, UNKNOWN_OUTLOOK, type Outlook } from './outlook';
 import type { Schedule } from './schedule';
 
 export type Emit = <Type extends keyof WatcherEvents>(type: Type, payload: WatcherEvents[Type][0]) => void;
@@ -50,6 +51,11 @@ export class Alarm {
   readonly #riskHold = new Hold();
   #isCreeping = false;
   #risk: OomRisk | null = null;
+  /** The latest outlook that bore the risk out. */
+  #grounds = UNKNOWN_OUTLOOK;
+  /** Since the risk was raised. */
+  #hasFilled = false;
+  #isJobGone = false;
 
   constructor(schedule: Schedule, emit: Emit, explain: (outlook: Outlook) => Circumstances) {
     this.#schedule = schedule;
@@ -65,15 +71,21 @@ export class Alarm {
     return !this.#isCreeping && this.#risk === null;
   }
 
-  update(outlook: Outlook): void {
+  /** `room` is null where it is not known. */
+  update(outlook: Outlook, room: Room | null): void {
     this.#updateCreep(outlook);
     if (outlook.level !== 'ok') {
+      [this.#grounds, this.#isJobGone] = [outlook, false];
       this.#riskHold.extend(outlook, this.#schedule);
       if (SEVERITY[outlook.level] > SEVERITY[this.#risk?.level ?? 'ok']) this.#raise(outlook, outlook.level);
-    } else if (this.#risk && (this.#schedule.isFinished || !this.#riskHold.isOn(this.#schedule))) {
-      const { cause } = this.#risk;
-      this.#risk = null;
-      this.#emit('risk-cleared', { ...this.#explain(outlook).device, cause });
+    }
+    if (this.#risk === null) return;
+    // Growth also stops when there is no room for more.
+    if (room && this.#isOutOfRoom(room)) {
+      this.#hasFilled = true;
+      this.#riskHold.extend(this.#grounds, this.#schedule);
+    } else if (outlook.level === 'ok' && (this.#schedule.isFinished || !this.#riskHold.isOn(this.#schedule))) {
+      this.#clear(outlook, this.#risk);
     }
   }
 
@@ -81,6 +93,7 @@ export class Alarm {
   restart(): void {
     this.#creepHold.release();
     this.#riskHold.release();
+    this.#isJobGone = true;
   }
 
   assess({ trend, growthBytesPerEpoch, growthBytesPerSecond, epochsLeft, secondsLeft }: Outlook): Assessment {
@@ -94,6 +107,17 @@ export class Alarm {
       secondsLeft,
       risk,
     };
+  }
+
+  /** The next job may live close to the limit, and must not inherit the risk. */
+  #isOutOfRoom(room: Room): boolean {
+    return this.#hasFilled && !this.#isJobGone ? !hasComeFree(room) : isFull(room);
+  }
+
+  #clear(outlook: Outlook, { cause }: OomRisk): void {
+    const outcome = this.#hasFilled ? 'came-true' : this.#isJobGone ? 'job-gone' : 'averted';
+    [this.#risk, this.#hasFilled] = [null, false];
+    this.#emit('risk-cleared', { ...this.#explain(outlook).device, cause, outcome });
   }
 
   #updateCreep(outlook: Outlook): void {

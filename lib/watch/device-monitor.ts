@@ -205,11 +205,12 @@ export class DeviceMonitor {
     // Nothing is raised or cleared for a device that cannot be read.
     if (this.sample.usedBytes === null) return;
     const outlook = this.#outlook();
-    this.#alarm.update(outlook);
+    const [freeBytes, capacityBytes] = [this.#freeAtPeak(), this.#capacityBytes];
+    const isRoomKnown = freeBytes !== null && capacityBytes !== null;
+    this.#alarm.update(outlook, isRoomKnown ? { freeBytes, capacityBytes } : null);
     this.#announceAllocator();
 
-    const [freeBytes, capacityBytes] = [this.#freeAtPeak(), this.#capacityBytes];
-    if (freeBytes === null || capacityBytes === null) return;
+    if (!isRoomKnown) return;
     if (!this.#alarm.isQuiet || freeBytes > AMPLE_HEADROOM_SHARE * capacityBytes) this.hasLowHeadroom = false;
     else if (!this.hasLowHeadroom && outlook.trend === 'stable' && freeBytes <= LOW_HEADROOM_SHARE * capacityBytes)
       this.#reportLowHeadroom(freeBytes);

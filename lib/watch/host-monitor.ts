@@ -33,12 +33,12 @@ export class HostMonitor {
       this.#track.observe(rangeOf(ram.usedBytes));
       this.#track.endSample(ram.usedBytes + ram.freeBytes);
     }
-    this.#alarm.update(this.#track.outlook());
+    this.#judge();
   }
 
   endEpoch(): void {
     this.#track.endEpoch(this.#ram && this.#ram.usedBytes + this.#ram.freeBytes);
-    this.#alarm.update(this.#track.outlook());
+    this.#judge();
   }
 
   restart(): void {
@@ -48,5 +48,11 @@ export class HostMonitor {
 
   assess(): (HostRam & Assessment) | null {
     return this.#ram && { ...this.#ram, ...this.#alarm.assess(this.#track.outlook()) };
+  }
+
+  #judge(): void {
+    const ram = this.#ram;
+    const room = ram && { freeBytes: ram.freeBytes, capacityBytes: ram.usedBytes + ram.freeBytes };
+    this.#alarm.update(this.#track.outlook(), room);
   }
 }

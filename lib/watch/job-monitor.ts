@@ -110,7 +110,7 @@ export class JobMonitor {
     if (this.risk && this.#fits(CLEARING_MARGIN)) {
       const { id, index } = this.risk;
       this.risk = null;
-      this.#emit('risk-cleared', { ...this.device!.identity, id, index, cause: 'capacity' });
+      this.#emit('risk-cleared', { ...this.device!.identity, id, index, cause: 'capacity', outcome: 'averted' });
     } else if (!this.#fits(0)) {
       // Within the estimate's range, the job may yet fit.
       const level = roomBytes < this.#currentOutlook().unconstrained.range.lowBytes ? 'critical' : 'warning';

@@ -60,7 +60,11 @@ export function labelOf(event: RecordedEvent): { label: string; tone: Tone } {
   if (event.type === 'oom-risk')
     return { label: `OOM ${event.level}`, tone: event.level === 'critical' ? 'bad' : 'warning' };
   if (event.type === 'bottleneck') return { label: event.kind, tone: 'note' };
-  return { label: event.type, tone: event.type === 'risk-cleared' ? 'good' : 'note' };
+  if (event.type !== 'risk-cleared') return { label: event.type, tone: 'note' };
+  if (event.outcome === 'averted') return { label: event.type, tone: 'good' };
+  return event.outcome === 'came-true'
+    ? { label: 'memory had filled', tone: 'bad' }
+    : { label: 'job gone', tone: 'note' };
 }
 
 function axisOf({ axis, endsAt }: Recording): Axis {
