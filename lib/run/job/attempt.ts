@@ -16,6 +16,7 @@ import { Footprint } from './footprint';
 import { followOutput } from './output';
 import { probeChannel } from './probe-channel';
 import { Restarter, type Restart } from './restarter';
+import { richBarEnv } from './rich-bar';
 
 export interface Plan extends Request {
   place: Place;
@@ -44,8 +45,12 @@ export async function runAttempt(plan: Plan): Promise<Ending> {
   const { options, recipe, settings, place } = plan;
   const { command, cwd, stdin = 'inherit', graceMs = DEFAULT_GRACE_MS } = options;
   const [args, inherited] = [recipe.args(settings), recipe.env(settings)];
-  // On a pipe, Python would hold its progress lines back.
-  const env = { ...(inherited.PYTHONUNBUFFERED === undefined && { PYTHONUNBUFFERED: '1' }), ...place.env };
+  const env = {
+    // On a pipe, Python would hold its progress lines back.
+    ...(inherited.PYTHONUNBUFFERED === undefined && { PYTHONUNBUFFERED: '1' }),
+    ...richBarEnv(inherited, options, place.devices.length > 0),
+    ...place.env,
+  };
   const isHeard = options.probe !== false && place.devices.length > 0;
   const probe = isHeard ? probeChannel(options.probe === true, inherited, plan.announcer) : null;
   const child = await startChild({ command, args, cwd, env: { ...inherited, ...env, ...probe?.env }, stdin, graceMs });
