@@ -43,13 +43,26 @@ export interface TimeLeft {
   secondsLeft: Interval | null;
 }
 
-export interface CreepEvent extends DeviceEvent, GrowthRate {
+/** Null unless the trainer prints its steps. */
+export interface StepForecast {
+  growthBytesPerStep: number | null;
+  /** Until memory is full. */
+  stepsLeft: Interval | null;
+}
+
+/** As the trainer prints them; null where it does not. */
+export interface StepPosition {
+  stepsCompleted: number | null;
+  totalSteps: number | null;
+}
+
+export interface CreepEvent extends DeviceEvent, GrowthRate, Pick<StepForecast, 'growthBytesPerStep'> {
   memory: 'gpu' | 'host';
   process: Holder | null;
   message: string;
 }
 
-export interface OomRisk extends DeviceEvent, GrowthRate, TimeLeft {
+export interface OomRisk extends DeviceEvent, GrowthRate, TimeLeft, StepForecast {
   /** Critical: full within two epochs or five minutes. */
   level: 'warning' | 'critical';
   cause: RiskCause;
@@ -168,14 +181,14 @@ export type WatchEvent = {
   [Type in keyof WatcherEvents]: { type: Type } & (Type extends 'source-error' ? ErrorRecord : WatcherEvents[Type][0]);
 }[keyof WatcherEvents];
 
-export interface Assessment extends GrowthRate, TimeLeft {
+export interface Assessment extends GrowthRate, TimeLeft, StepForecast {
   trend: Trend;
   level: Level;
   /** The warning in force, as it was last emitted. */
   risk: OomRisk | null;
 }
 
-export interface DeviceStatus extends Assessment {
+export interface DeviceStatus extends Assessment, StepPosition {
   id: string;
   index: number;
   /** Only from Prometheus. */
@@ -219,7 +232,7 @@ export interface DeviceReport extends GrowthRate {
   allocator: AllocatorStatus | null;
 }
 
-export interface RunReport {
+export interface RunReport extends StepPosition {
   durationSeconds: number;
   epochsCompleted: number;
   totalEpochs: number | null;

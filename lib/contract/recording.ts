@@ -1,5 +1,5 @@
 import type { Estimate, Plan } from './estimate';
-import type { Bottleneck, GrowthRate, WatchEvent } from './events';
+import type { Bottleneck, GrowthRate, StepPosition, WatchEvent } from './events';
 import type { Interval, Level, Trend } from './forecast';
 
 /** May gain members. */
@@ -67,7 +67,7 @@ export interface RecordedDevice extends GrowthRate {
   suspectedBottlenecks: Placed<Bottleneck>[];
 }
 
-export interface Recording {
+export interface Recording extends StepPosition {
   format: RecordingFormat;
   /** The readings came from `mockNvml` or the demo. */
   isSimulated: boolean;
@@ -80,7 +80,7 @@ export interface Recording {
   memory: 'device' | 'reserved' | 'allocated';
   /** The runs of a watcher that were replayed; 1 for other formats. */
   runs: number;
-  /** Of the last run, as are `totalEpochs`, `estimate` and `plan`. */
+  /** Of the last run, as are `totalEpochs`, the steps, `estimate` and `plan`. */
   epochsCompleted: number;
   totalEpochs: number | null;
   /** By index. */

@@ -18,3 +18,8 @@ export function formatEpochs(epochs: number): string {
   const rounded = epochs < 10 ? Math.round(10 * epochs) / 10 : Math.round(epochs);
   return `${rounded} ${rounded === 1 ? 'epoch' : 'epochs'}`;
 }
+
+export function formatSteps(steps: number): string {
+  const rounded = Math.round(steps);
+  return `${rounded} ${rounded === 1 ? 'step' : 'steps'}`;
+}

@@ -1,8 +1,9 @@
 // Growth in the memory that the trainer logged. A log may show only a few epochs, too few for `forecast`.
 import { median } from 'simple-statistics';
-import { formatBytes } from '../contract/units';
+import { formatBytes, formatSteps } from '../contract/units';
 import type { Usage } from '../formats/failures/activity';
 import type { Finding } from './finding';
+import { steadyClimb } from './high-water';
 
 /** Each quarter of the run must lie above the one before: warm-up and one large batch only make a step. */
 const PARTS = 4;
@@ -10,20 +11,23 @@ const LEAST_RISE = 0.002;
 /** Without a failure, it takes more to raise the alarm. */
 const LEAST_RISE_WITHOUT_FAILURE = 0.02;
 
-export function creepIn(usage: readonly Usage[], hasFailed: boolean): Finding | null {
-  const points = latestSeries(usage);
-  if (points.length < PARTS) return null;
-  const parts = Array.from({ length: PARTS }, (_, i) =>
-    points.slice(Math.floor((i * points.length) / PARTS), Math.floor(((i + 1) * points.length) / PARTS)),
-  );
-  const levels = parts.map((part) => median(part.map(({ bytes }) => bytes)));
-  const leastRise = hasFailed ? LEAST_RISE : LEAST_RISE_WITHOUT_FAILURE;
-  if (!levels.slice(1).every((level, i) => level >= (1 + leastRise) * levels[i]!)) return null;
+interface Growth {
+  first: Usage;
+  last: Usage;
+  proof: Usage[];
+  steps: number | null;
+}
 
-  const [first, last] = [points[0]!, points.at(-1)!];
-  const epochs = last.epoch === null ? null : last.epoch - first.epoch!;
-  const span =
-    epochs === null ? '' : ` over ${epochs} epochs, about ${formatBytes((last.bytes - first.bytes) / epochs)} an epoch`;
+export function creepIn(usage: readonly Usage[], hasFailed: boolean): Finding | null {
+  const leastRise = hasFailed ? LEAST_RISE : LEAST_RISE_WITHOUT_FAILURE;
+  const growth = growthOfReadings(usage, leastRise) ?? growthOfPeakCounter(usage, leastRise);
+  if (growth === null) return null;
+
+  const { first, last, proof, steps } = growth;
+  const epochs = (last.epoch !== null && last.epoch - (first.epoch ?? last.epoch)) || null;
+  const per = (count: number): string => formatBytes((last.bytes - first.bytes) / count);
+  const byEpoch = epochs === null ? '' : ` over ${epochs} epochs, about ${per(epochs)} an epoch`;
+  const span = steps ? ` over ${formatSteps(steps)}` : byEpoch;
   const rise = `Logged memory kept rising, from ${formatBytes(first.bytes)} to ${formatBytes(last.bytes)}${span}.`;
   return {
     cause: 'creep',
@@ -31,10 +35,27 @@ export function creepIn(usage: readonly Usage[], hasFailed: boolean): Finding | 
     summary: hasFailed
       ? `${rise} Then the GPU ran out: the job fitted at first, and something is kept from step to step.`
       : `${rise} The log shows no failure yet. If nvidia-smi shows the same growth, the card will fill.`,
-    proof: [...parts.map((part) => part[0]!.index), last.index],
-    // A resumed run has lasted only since its first epoch.
-    ...(hasFailed && epochs !== null && { lifetimeEpochs: epochs + 1 }),
+    proof: proof.map(({ index }) => index),
+    // A resumed run has lasted only since its first epoch. A peak counter's first is not left out as warm-up.
+    ...(hasFailed && epochs !== null && { lifetimeEpochs: last.highWater ? epochs : epochs + 1 }),
   };
+}
+
+function growthOfReadings(usage: readonly Usage[], leastRise: number): Growth | null {
+  const points = latestSeries(usage.filter(({ highWater }) => !highWater));
+  if (points.length < PARTS) return null;
+  const parts = Array.from({ length: PARTS }, (_, i) =>
+    points.slice(Math.floor((i * points.length) / PARTS), Math.floor(((i + 1) * points.length) / PARTS)),
+  );
+  const levels = parts.map((part) => median(part.map(({ bytes }) => bytes)));
+  if (!levels.slice(1).every((level, i) => level >= (1 + leastRise) * levels[i]!)) return null;
+  const last = points.at(-1)!;
+  return { first: points[0]!, last, proof: [...parts.map((part) => part[0]!), last], steps: null };
+}
+
+function growthOfPeakCounter(usage: readonly Usage[], leastRise: number): Growth | null {
+  const climb = steadyClimb(usage, leastRise);
+  return climb && { ...climb, last: climb.peaks.at(-1)!, proof: [climb.first, ...climb.peaks] };
 }
 
 /** The peak of each epoch since the last restart, or each reading where there are no epochs; without the warm-up. */

@@ -1,38 +1,9 @@
-// What trainers print, one entry each. No pattern is tied to the start of a line, because loggers add prefixes,
-// and every repetition is bounded, so that no line takes long.
+// What trainers print, one entry each. Those that count steps are in `steps/`.
 import { GiB, MiB } from '../contract/units';
-
-export interface TrainerMemory {
-  bytes: number;
-  /** Reserved memory includes PyTorch's cache; allocated memory does not. */
-  kind: 'reserved' | 'allocated';
-}
-
-export interface ProgressLine {
-  /** The epoch that the line belongs to, from 0. */
-  epoch?: number;
-  isEpochDone?: boolean;
-  /** A new run begins. */
-  isBanner?: boolean;
-  totalEpochs?: number;
-  secondsLeft?: number | undefined;
-  memory?: TrainerMemory | undefined;
-}
-
-/** What earlier lines have told about the ambiguous ones. */
-export interface Hints {
-  announcedEpochs?: number;
-  yoloHeader?: 'yolov5' | 'ultralytics';
-  /** The total in a YOLO row that counted from 0. */
-  zeroBasedTotal?: number;
-  kerasEpoch?: number;
-}
-
-interface Format {
-  pattern: RegExp;
-  /** `numbers` are the pattern's groups, and `rest` is the line after the match. */
-  read(numbers: [number, number, number], rest: string, hints: Hints, line: string): ProgressLine | null;
-}
+import type { Format, Hints, ProgressLine } from './progress-line';
+import { metricLogger } from './steps/metric-logger';
+import { torchtitan } from './steps/torchtitan';
+import { transformers, transformersBar } from './steps/transformers';
 
 const BAR_COUNT = /(?<![\d/.:])(\d{1,12})\/(\d{1,12})(?![\d/.:])/;
 
@@ -133,20 +104,6 @@ const lightning: Format[] = [
   },
 ];
 
-const transformers: Format[] = [
-  {
-    pattern: /\bNum Epochs = /,
-    read: (_numbers, rest) => ({ isBanner: true, totalEpochs: Number(rest.replaceAll(',', '')) }),
-  },
-  {
-    pattern: /'epoch': '?(\d{1,9}(?:\.\d{1,20})?)'?[,}]/,
-    read: ([completed]) => ({
-      epoch: Math.max(0, Math.ceil(completed) - 1),
-      isEpochDone: completed > 0 && Number.isInteger(completed),
-    }),
-  },
-];
-
 const keras: Format[] = [
   {
     pattern: /\bEpoch (\d{1,9})\/(\d{1,9})\s{0,80}$/,
@@ -192,14 +149,25 @@ const mmengine: Format[] = [
   { pattern: /\bIter\(train\)\s{1,20}\[/, read: (_numbers, rest) => readMmengineFigures(rest) },
 ];
 
-const FORMATS = [yolo, fastai, lightning, transformers, tao, mmengine, keras].flat();
+const FORMATS = [
+  yolo,
+  fastai,
+  lightning,
+  transformers,
+  tao,
+  mmengine,
+  keras,
+  metricLogger,
+  torchtitan,
+  transformersBar,
+].flat();
 
 export function parseProgressLine(line: string, hints: Hints): ProgressLine | null {
   for (const format of FORMATS) {
     const match = format.pattern.exec(line);
     if (!match) continue;
     const rest = line.slice(match.index + match[0].length);
-    return format.read([Number(match[1]), Number(match[2]), Number(match[3])], rest, hints, line);
+    return format.read([Number(match[1]), Number(match[2]), Number(match[3]), Number(match[4])], rest, hints, line);
   }
   return null;
 }

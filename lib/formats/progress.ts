@@ -1,16 +1,20 @@
-import { parseProgressLine, type Hints, type ProgressLine, type TrainerMemory } from './progress-formats';
+import { parseProgressLine } from './progress-formats';
+import type { Hints, ProgressLine, StepCount, StepTiming, TrainerMemory } from './progress-line';
+import { StepCounter } from './steps/step-counter';
 
 export type Progress =
   /** The first epoch seen of a run, which may have been resumed. `isRestart`: another run came before. */
   | { type: 'start'; completed: number; isRestart: boolean }
   | { type: 'total'; totalEpochs: number }
   | { type: 'epoch'; completed: number }
+  | { type: 'step'; step: StepCount & StepTiming; isRestart: boolean }
   | { type: 'memory'; memory: TrainerMemory }
   | { type: 'eta'; secondsLeft: number };
 
 /** Follows a trainer through its lines, from all of its streams. */
 export class ProgressReader {
   readonly #hints: Hints = {};
+  readonly #steps = new StepCounter();
   #latestEpoch: number | null = null;
   #completed = 0;
   #totalEpochs: number | null = null;
@@ -19,7 +23,7 @@ export class ProgressReader {
   read(text: string): Progress[] {
     const line = parseProgressLine(text, this.#hints);
     if (line === null || !isPlausible(line)) return [];
-    const { epoch, totalEpochs, memory, secondsLeft } = line;
+    const { epoch, totalEpochs, step, memory, secondsLeft } = line;
     const news: Progress[] = [];
     if (line.isBanner) this.#sawBanner = true;
 
@@ -31,6 +35,8 @@ export class ProgressReader {
       this.#totalEpochs = totalEpochs;
       news.push({ type: 'total', totalEpochs });
     }
+    const move = step && this.#steps.take(step);
+    if (move) news.push({ type: 'step', step, ...move });
     if (epoch !== undefined) this.#reach(epoch, news);
     // A bar is redrawn after its epoch has ended, and that figure is not the next epoch's.
     if (memory && (epoch === undefined || epoch === this.#completed)) news.push({ type: 'memory', memory });

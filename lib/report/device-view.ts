@@ -1,7 +1,7 @@
 import type { AllocatorStatus, Assessment, DeviceStatus } from '../contract/events';
 import type { GpuSample } from '../contract/sample';
 import { formatBytes } from '../contract/units';
-import { describeRate, describeTimeLeft } from '../watch/advice';
+import { describeRate, describeStep, describeTimeLeft } from '../watch/advice';
 import { describeLoad, describeMemory, deviceTitle, orUnknown, printable, sparkline } from './text';
 
 export interface ViewLine {
@@ -29,10 +29,11 @@ export function sampleView(sample: GpuSample): ViewLine[] {
 /** A device in the live view. `peaks` are its latest samples, oldest first. */
 export function statusView(status: DeviceStatus, peaks: readonly (number | null)[], mostProcesses: number): ViewLine[] {
   const { sample, error, hostRam, epochsCompleted, totalEpochs } = status;
+  const step = describeStep(status);
   const epochs =
     epochsCompleted > 0 || totalEpochs !== null ? `  ${epochsCompleted} of ${totalEpochs ?? '?'} epochs done` : '';
   return [
-    { text: deviceTitle(sample) + epochs, tone: 'bold' },
+    { text: deviceTitle(sample) + epochs + (step === null ? '' : `  ${step}`), tone: 'bold' },
     ...(error ? [row('error', error.message, 'red')] : []),
     row('memory', `${describeMemory(sample)}; ${describeLoad(sample)}`),
     row('', sparkline(peaks)),

@@ -1,7 +1,7 @@
 import type { WatchEvent } from '../contract/events';
 import type { RecordedDevice, RecordedEvent, Recording } from '../contract/recording';
 import { formatBytes, formatDuration } from '../contract/units';
-import { describeRate } from '../watch/advice';
+import { describeRate, describeStep } from '../watch/advice';
 import type { ViewLine } from './device-view';
 import { eventLines } from './event-lines';
 import { orUnknown, printable, sparkline } from './text';
@@ -41,12 +41,14 @@ export function describePlace(at: number, axis: Recording['axis']): string {
   return `${Math.floor(seconds / 3600)}:${pad(seconds / 60)}:${pad(seconds)}`;
 }
 
-function title({ format, isSimulated, axis, endsAt, startTime, epochsCompleted, totalEpochs }: Recording): string {
+function title(recording: Recording): string {
+  const { format, isSimulated, axis, endsAt, startTime, epochsCompleted, totalEpochs } = recording;
   const facts = [
     axis === 'seconds' && formatDuration(endsAt),
     axis === 'readings' && `${endsAt + 1} ${endsAt === 0 ? 'reading' : 'readings'}`,
     startTime !== null && !isSimulated && `from ${dateOf(startTime, format)}`,
     epochsCompleted > 0 && `${epochsCompleted} of ${totalEpochs ?? '?'} epochs done`,
+    describeStep(recording),
   ].filter(Boolean);
   return `${isSimulated ? 'SIMULATED. ' : ''}${[FORMATS[format], ...facts].join(', ')}.`;
 }

@@ -1,11 +1,13 @@
 // What the events say, and what they advise.
 import type { Estimate } from '../contract/estimate';
-import type { GrowthRate, Holder, RiskCause, TimeLeft } from '../contract/events';
+import type { GrowthRate, Holder, RiskCause, StepForecast, StepPosition, TimeLeft } from '../contract/events';
 import type { Interval } from '../contract/forecast';
 import type { Remedy } from '../contract/remedy';
 import type { GpuSample } from '../contract/sample';
-import { formatBytes, formatDuration, formatEpochs } from '../contract/units';
+import { formatBytes, formatDuration, formatEpochs, formatSteps, MiB } from '../contract/units';
 import type { Outlook } from './outlook';
+
+type Rates = GrowthRate & Partial<StepForecast>;
 
 /** Restart with a quarter of the job's life to spare. */
 const RESTART_SHARE = 0.75;
@@ -20,28 +22,44 @@ export function deviceName({ index, host, source }: Pick<GpuSample, 'index' | 'h
   return `${source === 'simulated' ? 'simulated ' : ''}GPU ${index < 0 ? '?' : index}${place}`;
 }
 
-export function describeRate({ growthBytesPerEpoch, growthBytesPerSecond }: GrowthRate): string {
+export function describeRate({ growthBytesPerEpoch, growthBytesPerSecond, growthBytesPerStep }: Rates): string {
+  if (growthBytesPerStep) {
+    const isSmall = growthBytesPerStep < MiB;
+    return isSmall
+      ? `${formatBytes(1000 * growthBytesPerStep)} in 1000 steps`
+      : `${formatBytes(growthBytesPerStep)} a step`;
+  }
   if (growthBytesPerEpoch !== null) return `${formatBytes(growthBytesPerEpoch)} an epoch`;
   const perMinute = 60 * (growthBytesPerSecond ?? 0);
   return perMinute >= 2 ** 20 ? `${formatBytes(perMinute)} a minute` : `${formatBytes(60 * perMinute)} an hour`;
 }
 
-export function describeTimeLeft({ epochsLeft, secondsLeft }: TimeLeft): string {
+export function describeTimeLeft({ epochsLeft, secondsLeft, stepsLeft }: TimeLeft & Partial<StepForecast>): string {
   const range = ({ low, expected, high }: Interval, format: (value: number) => string): string =>
-    `${format(expected)} (${format(low).replace(/ epochs?$/, '')} to ${format(high)})`;
-  if (epochsLeft === null) return secondsLeft === null ? 'an unknown time' : range(secondsLeft, formatDuration);
-  return (
-    range(epochsLeft, formatEpochs) + (secondsLeft === null ? '' : `, about ${formatDuration(secondsLeft.expected)}`)
-  );
+    `${format(expected)} (${format(low).replace(/ (?:epoch|step)s?$/, '')} to ${format(high)})`;
+  const counted = stepsLeft ? range(stepsLeft, formatSteps) : epochsLeft && range(epochsLeft, formatEpochs);
+  if (counted === null) return secondsLeft === null ? 'an unknown time' : range(secondsLeft, formatDuration);
+  return counted + (secondsLeft === null ? '' : `, about ${formatDuration(secondsLeft.expected)}`);
 }
 
-export function creepMessage(subject: string, outlook: Outlook, process: Holder | null): string {
-  return `${subject} is growing by ${describeRate(outlook)}${process ? `, in ${processName(process)}` : ''}.`;
+export function describeStep({ stepsCompleted, totalSteps }: StepPosition): string | null {
+  return stepsCompleted === null ? null : `step ${stepsCompleted} of ${totalSteps ?? '?'}`;
 }
 
-export function riskMessage(subject: string, outlook: Outlook, cause: RiskCause, process: Holder | null): string {
+export function creepMessage(subject: string, rates: Rates, process: Holder | null): string {
+  return `${subject} is growing by ${describeRate(rates)}${process ? `, in ${processName(process)}` : ''}.`;
+}
+
+export function riskMessage(
+  subject: string,
+  outlook: Outlook & Partial<StepForecast>,
+  cause: RiskCause,
+  process: Holder | null,
+  position?: StepPosition,
+): string {
   const caveat = cause === 'other-process' ? "The growth is not this job's." : 'A smaller batch would only delay it.';
-  return `${creepMessage(subject, outlook, process)} It will run out in ${describeTimeLeft(outlook)}. ${caveat}`;
+  const place = position?.totalSteps ? ` The job is at ${describeStep(position)}.` : '';
+  return `${creepMessage(subject, outlook, process)} It will run out in ${describeTimeLeft(outlook)}.${place} ${caveat}`;
 }
 
 export function lowHeadroomMessage(sample: GpuSample, freeBytes: number, largest: Holder | undefined): string {

@@ -3,6 +3,7 @@ import { creepMessage, remediesFor, riskMessage } from './advice';
 import { hasComeFree, isFull, type Room } from './fullness';
 import { SEVERITY, UNKNOWN_OUTLOOK, type Outlook } from './outlook';
 import type { Schedule } from './schedule';
+import { inSteps } from './step-outlook';
 
 export type Emit = <Type extends keyof WatcherEvents>(type: Type, payload: WatcherEvents[Type][0]) => void;
 
@@ -96,7 +97,8 @@ export class Alarm {
     this.#isJobGone = true;
   }
 
-  assess({ trend, growthBytesPerEpoch, growthBytesPerSecond, epochsLeft, secondsLeft }: Outlook): Assessment {
+  assess(outlook: Outlook): Assessment {
+    const { trend, growthBytesPerEpoch, growthBytesPerSecond, epochsLeft, secondsLeft } = outlook;
     const risk = this.#risk;
     return {
       trend,
@@ -105,6 +107,7 @@ export class Alarm {
       growthBytesPerSecond,
       epochsLeft,
       secondsLeft,
+      ...inSteps(outlook, this.#schedule),
       risk,
     };
   }
@@ -132,13 +135,16 @@ export class Alarm {
     this.#isCreeping = true;
     const { device, subject, cause, process } = this.#explain(outlook);
     const { growthBytesPerEpoch, growthBytesPerSecond } = outlook;
-    const [memory, message] = [cause === 'host-ram' ? 'host' : 'gpu', creepMessage(subject, outlook, process)] as const;
-    this.#emit('creep', { ...device, memory, growthBytesPerEpoch, growthBytesPerSecond, process, message });
+    const { growthBytesPerStep } = inSteps(outlook, this.#schedule);
+    const rates = { growthBytesPerEpoch, growthBytesPerSecond, growthBytesPerStep };
+    const memory = cause === 'host-ram' ? 'host' : 'gpu';
+    this.#emit('creep', { ...device, memory, ...rates, process, message: creepMessage(subject, rates, process) });
   }
 
   #raise(outlook: Outlook, level: OomRisk['level']): void {
     const { device, subject, cause, process } = this.#explain(outlook);
     const { epochsLeft, secondsLeft, growthBytesPerEpoch, growthBytesPerSecond } = outlook;
+    const steps = inSteps(outlook, this.#schedule);
     this.#risk = {
       ...device,
       level,
@@ -147,8 +153,9 @@ export class Alarm {
       secondsLeft,
       growthBytesPerEpoch,
       growthBytesPerSecond,
+      ...steps,
       process,
-      message: riskMessage(subject, outlook, cause, process),
+      message: riskMessage(subject, { ...outlook, ...steps }, cause, process, this.#schedule),
       remedies: remediesFor(cause, outlook, process),
     };
     this.#emit('oom-risk', structuredClone(this.#risk));

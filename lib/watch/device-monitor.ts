@@ -4,7 +4,7 @@ import { hostOf, rangeOf, type GpuSample, type MemoryRange } from '../contract/s
 import type { SourceForecast } from '../contract/source';
 import { GiB } from '../contract/units';
 import { isEmptyCard } from '../forecast/series';
-import type { TrainerMemory } from '../formats/progress-formats';
+import type { TrainerMemory } from '../formats/progress-line';
 import { deviceName, lowHeadroomMessage } from './advice';
 import { Alarm, type Circumstances, type Emit } from './alarm';
 import { ProcessLedger, type Ownership } from './attribution';

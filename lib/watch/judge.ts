@@ -50,8 +50,11 @@ export class Judge {
         this.monitor.observe(input.ranges);
         return this.monitor.endEpoch(input.completed);
       case 'start':
-        if (input.isRestart) this.monitor.restart();
+        if (input.isRestart) this.#restart();
         return input.completed === null ? undefined : this.#schedule.startAt(input.completed);
+      case 'step':
+        if (input.isRestart) this.#restart();
+        return this.#schedule.reachStep(input, input.isBacklog);
       case 'total':
         return this.#schedule.setTotal(input.totalEpochs);
       case 'eta':
@@ -76,6 +79,11 @@ export class Judge {
   /** As of the latest input. */
   report(): RunReport {
     return { ...this.monitor.report(), risks: this.#risks, bottlenecks: this.#bottlenecks, errors: this.#errors };
+  }
+
+  #restart(): void {
+    this.monitor.restart();
+    this.#schedule.forgetSteps();
   }
 }
 

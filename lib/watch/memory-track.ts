@@ -5,6 +5,7 @@ import { ForecastPacer } from './forecast-pacer';
 import { History } from './history';
 import { graver, outlookByEpoch, outlookByTime, UNKNOWN_OUTLOOK, type Outlook } from './outlook';
 import type { Schedule } from './schedule';
+import { untilLastStep } from './step-outlook';
 
 interface TrackPoint {
   at: number;
@@ -20,6 +21,8 @@ const WARM_UP_SECONDS = 60;
 const LEVEL_SECONDS = 120;
 /** Enough that a steady leak within an epoch is reported with half its time left. */
 const REACH_WITHIN_EPOCH = 1.5;
+/** Memory that is given back at each epoch's end does not climb for this long. */
+const OUTLASTED_EPOCHS = 1.5;
 
 function mergePoints(older: TrackPoint, newer: TrackPoint): TrackPoint {
   const higher = older.usedBytes > newer.usedBytes ? older : newer;
@@ -98,9 +101,12 @@ export class MemoryTrack {
     const byEpoch = this.#byEpoch
       ? outlookByEpoch(this.#byEpoch.forecast, this.#byEpoch.growingSince, this.#schedule)
       : UNKNOWN_OUTLOOK;
-    const byTime = this.#byTime ? outlookByTime(this.#byTime, this.#schedule) : UNKNOWN_OUTLOOK;
+    const byTime = this.#byTime
+      ? untilLastStep(outlookByTime(this.#byTime, this.#schedule), this.#schedule)
+      : UNKNOWN_OUTLOOK;
     if (!this.#schedule.expectsEpochs) return byTime;
-    const outlook = this.#timeAddsToEpochs(byTime) ? graver(byEpoch, byTime) : byEpoch;
+    const timeCounts = this.#timeAddsToEpochs(byTime) || this.#timeStandsForEpochs(byTime, byEpoch);
+    const outlook = timeCounts ? graver(byEpoch, byTime) : byEpoch;
     return this.#schedule.isFinished ? { ...outlook, level: 'ok' } : outlook;
   }
 
@@ -117,6 +123,18 @@ export class MemoryTrack {
     const isSoon = secondsLeft!.high <= Math.max(REACH_WITHIN_EPOCH * grownFor, 2 * (secondsPerEpoch ?? 0));
     if (previousEpoch === undefined) return isSoon && grownFor >= WARM_UP_SECONDS;
     return isSoon && (this.#epochRange?.peakBytes ?? 0) > previousEpoch.usedBytes;
+  }
+
+  /** Where steps say when the job ends, growth need not wait for epochs that are few, or that it has outlasted. */
+  #timeStandsForEpochs({ trend, growingSince }: Outlook, byEpoch: Outlook): boolean {
+    if (trend !== 'creep' || byEpoch.trend !== 'unknown') return false;
+    const { now, secondsPerEpoch, totalSteps, secondsPerStep, hasFewEpochs } = this.#schedule;
+    const grownFor = now - growingSince!;
+    if (totalSteps === null || secondsPerStep === null || grownFor < WARM_UP_SECONDS) return false;
+    if (!hasFewEpochs) return grownFor >= OUTLASTED_EPOCHS * (secondsPerEpoch ?? Infinity);
+    const previousEpoch = this.#epochs.latest;
+    if (previousEpoch === undefined || growingSince! < previousEpoch.seconds) return true;
+    return (this.#epochRange?.peakBytes ?? 0) > previousEpoch.usedBytes;
   }
 
   #add(history: History<TrackPoint>, at: number, range: MemoryRange): boolean {

@@ -82,6 +82,6 @@ function grade(level: Level, epochsLeft: Interval | null, secondsLeft: Interval 
   return level !== 'ok' && isCritical ? 'critical' : level;
 }
 
-function convert({ low, expected, high }: Interval, to: (value: number) => number): Interval {
+export function convert({ low, expected, high }: Interval, to: (value: number) => number): Interval {
   return { low: to(low), expected: to(expected), high: to(high) };
 }

@@ -3,7 +3,7 @@ import type { Job } from '../contract/job';
 import { hostOf, type GpuSample, type MemoryRange } from '../contract/sample';
 import type { HostLoad, JobReading, Platform, SourceForecast } from '../contract/source';
 import type { ProbeReport } from '../formats/probe';
-import type { TrainerMemory } from '../formats/progress-formats';
+import type { TrainerMemory } from '../formats/progress-line';
 import type { Emit } from './alarm';
 import { Ownership } from './attribution';
 import { BottleneckMonitor } from './bottleneck/bottleneck-monitor';
@@ -101,7 +101,7 @@ export class RunMonitor {
   }
 
   status(): DeviceStatus[] {
-    const { epochsCompleted, totalEpochs } = this.#schedule;
+    const { epochsCompleted, totalEpochs, stepsCompleted, totalSteps } = this.#schedule;
     const jobDevice = this.#jobDevice();
     return this.#present.map((device) => {
       const { sample, hasLowHeadroom: lowHeadroom } = device;
@@ -118,6 +118,8 @@ export class RunMonitor {
         bottlenecks: this.#bottlenecks.get(device)!.inForce,
         epochsCompleted,
         totalEpochs,
+        stepsCompleted,
+        totalSteps,
         steps: this.#probed.steps,
         allocator: device.allocator(),
         hostRam,
@@ -140,7 +142,7 @@ export class RunMonitor {
   }
 
   report(): Omit<RunReport, 'risks' | 'bottlenecks' | 'errors'> {
-    const { now: durationSeconds, epochsCompleted, totalEpochs } = this.#schedule;
+    const { now: durationSeconds, epochsCompleted, totalEpochs, stepsCompleted, totalSteps } = this.#schedule;
     const devices = [...this.#devices.values()].map((device) => ({
       ...device.report(),
       level: this.#assess(device).level,
@@ -149,6 +151,8 @@ export class RunMonitor {
       durationSeconds,
       epochsCompleted,
       totalEpochs,
+      stepsCompleted,
+      totalSteps,
       steps: this.#probed.steps,
       devices,
       peakHostRamBytes: this.#host.peakBytes,

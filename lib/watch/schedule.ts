@@ -1,6 +1,10 @@
 import { median } from 'simple-statistics';
+import type { StepCount } from '../formats/progress-line';
+import { StepPace } from './step-pace';
 
 const TIMED_EPOCHS = 9;
+/** A trend by epoch takes eight of them, and would come too late for a run that has hardly more. */
+const FEW_EPOCHS = 10;
 /** Epochs that end closer together than this came from a buffered log, and say nothing of the pace. */
 const SHORTEST_EPOCH_SECONDS = 0.005;
 
@@ -12,6 +16,7 @@ export class Schedule {
   #printedEnd: number | null = null;
   #epochBeganAt = 0;
   #durations: number[] = [];
+  #steps = new StepPace();
 
   epochsCompleted = 0;
   /** The caller has said, in some way, that this job has epochs. */
@@ -32,20 +37,49 @@ export class Schedule {
     return this.#givenTotal ?? this.#printedTotal;
   }
 
+  get stepsCompleted(): number | null {
+    return this.#steps.completed;
+  }
+
+  get totalSteps(): number | null {
+    return this.#steps.total(this.totalEpochs);
+  }
+
+  get secondsPerStep(): number | null {
+    return this.#steps.secondsPerStep;
+  }
+
+  /** When the last step will be taken. Epochs that the caller gave come first, once they have been timed. */
+  get lastStepAt(): number | undefined {
+    if (this.#givenTotal !== undefined && this.secondsPerEpoch !== null) return undefined;
+    return this.#steps.endsAt(this.totalSteps, this.now);
+  }
+
+  /** As in a fine-tune. Without a total, it goes by the share of the steps that the epochs so far have taken. */
+  get hasFewEpochs(): boolean {
+    const { totalSteps, stepsCompleted, epochsCompleted } = this;
+    if (totalSteps === null || !stepsCompleted) return false;
+    return (this.totalEpochs ?? (epochsCompleted * totalSteps) / stepsCompleted) < FEW_EPOCHS;
+  }
+
   get isFinished(): boolean {
-    return this.epochsCompleted === this.totalEpochs;
+    const { totalSteps } = this;
+    if (totalSteps === null || this.#givenTotal !== undefined) return this.epochsCompleted === this.totalEpochs;
+    return this.stepsCompleted === totalSteps;
   }
 
   /** The epoch at which the job ends; unknown again once it has run past its total. */
   get lastEpoch(): number | undefined {
     const total = this.totalEpochs;
     if (total !== null) return total >= this.epochsCompleted ? total : undefined;
-    if (this.#printedEnd === null || this.secondsPerEpoch === null) return undefined;
-    return this.position + (this.#printedEnd - this.now) / this.secondsPerEpoch;
+    const end = this.lastStepAt ?? this.#printedEnd;
+    if (end === null || this.secondsPerEpoch === null) return undefined;
+    return this.position + (end - this.now) / this.secondsPerEpoch;
   }
 
   get endsAt(): number | undefined {
-    const { lastEpoch, secondsPerEpoch } = this;
+    const { lastStepAt, lastEpoch, secondsPerEpoch } = this;
+    if (lastStepAt !== undefined) return lastStepAt;
     if (lastEpoch === undefined || secondsPerEpoch === null) return this.#printedEnd ?? undefined;
     return this.now + (lastEpoch - this.position) * secondsPerEpoch;
   }
@@ -62,6 +96,14 @@ export class Schedule {
 
   setSecondsLeft(secondsLeft: number): void {
     this.#printedEnd = this.now + secondsLeft;
+  }
+
+  reachStep(count: StepCount, isBacklog: boolean): void {
+    this.#steps.reach(count, this.now, isBacklog);
+  }
+
+  forgetSteps(): void {
+    this.#steps = new StepPace();
   }
 
   startAt(completed: number): void {

@@ -5,7 +5,7 @@ import type { GpuSample } from '../contract/sample';
 import type { Feed, HostLoad, JobReading, SourceForecast, Subscription } from '../contract/source';
 import { parseProbeLine } from '../formats/probe';
 import { ProgressReader, type Progress } from '../formats/progress';
-import type { Ranges, RunInput } from '../formats/recordings/run-input';
+import { stepInput, type Ranges, type RunInput } from '../formats/recordings/run-input';
 import { selectDevices, type DeviceSelectors } from './device-selection';
 import { Dispatcher } from './dispatcher';
 import { Judge } from './judge';
@@ -201,6 +201,8 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     switch (progress.type) {
       case 'total':
         return this.#take(progress);
+      case 'step':
+        return this.#take(stepInput(progress, isBacklog));
       case 'eta':
       case 'memory':
         return isBacklog ? undefined : this.#take(progress);

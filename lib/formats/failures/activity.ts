@@ -1,5 +1,6 @@
 // The lines that show a job at work, and the memory that it logged.
-import { parseProgressLine, type Hints } from '../progress-formats';
+import { parseProgressLine } from '../progress-formats';
+import type { Hints } from '../progress-line';
 import type { LogLine } from './clean';
 import { bytesOf } from './transcript';
 
@@ -14,6 +15,8 @@ export interface Usage {
   /** From 0. */
   epoch: number | null;
   bytes: number;
+  /** Set for a figure that any larger batch lifts. */
+  highWater?: { step: number | null; line: number };
 }
 
 export interface Activity {
@@ -42,7 +45,11 @@ export function readActivity(lines: readonly LogLine[], skipped: ReadonlySet<num
     const [isBar, logged] = [BAR.test(text), loggedBytes(text)];
     if (progress || isBar || COUNTER.test(text)) activity.steps.push({ index, isBar });
     const bytes = progress?.memory?.bytes ?? logged;
-    if (bytes > 0) activity.usage.push({ index, epoch: progress?.memory ? (progress.epoch ?? null) : null, bytes });
+    if (bytes <= 0) continue;
+    const usage: Usage = { index, epoch: progress?.memory ? (progress.epoch ?? null) : null, bytes };
+    if (progress?.memory && progress.isHighWaterMark)
+      usage.highWater = { step: progress.step?.completed ?? null, line: line.number };
+    activity.usage.push(usage);
   }
   return activity;
 }

@@ -39,7 +39,7 @@ export function headerLine(header: RunHeader): string {
 }
 
 export function inputLine(run: string, seconds: number, input: RunInput): string {
-  const line: Record<string, unknown> = Object.assign({ type: input.type, run, seconds }, input);
+  const line: Record<string, unknown> = Object.assign({ type: input.type, run, seconds }, input as object);
   if ('ranges' in input)
     line.ranges = [...input.ranges].map(([id, { floorBytes, peakBytes }]) => ({ id, floorBytes, peakBytes }));
   if (input.type === 'samples' && input.job) line.job = { pids: [...input.job.pids], ram: input.job.ram };
@@ -89,6 +89,13 @@ const INPUTS = new Map<unknown, Check>(
     }),
     epoch: shape({ completed: isCount, ranges: areRanges }),
     start: shape({ completed: orNull(isCount), isRestart: isFlag }),
+    step: shape({
+      completed: isCount,
+      totalSteps: orNull(isTotal),
+      stepsPerEpoch: orNull(isTotal),
+      isRestart: isFlag,
+      isBacklog: isFlag,
+    }),
     total: shape({ totalEpochs: isTotal }),
     eta: shape({ secondsLeft: isAmount }),
     memory: shape({ memory: shape({ bytes: isAmount, kind: oneOf('reserved', 'allocated') }) }),

@@ -4,7 +4,8 @@ import type { Job } from '../../contract/job';
 import type { GpuSample, MemoryRange } from '../../contract/sample';
 import type { HostLoad, JobReading, Platform } from '../../contract/source';
 import type { ProbeReport } from '../probe';
-import type { TrainerMemory } from '../progress-formats';
+import type { Progress } from '../progress';
+import type { StepCount, TrainerMemory } from '../progress-line';
 
 export type FaultSubject = 'source' | 'selection' | 'progress' | 'probe' | 'record';
 
@@ -31,6 +32,8 @@ export type RunInput =
   | { type: 'epoch'; completed: number; ranges: Ranges }
   /** The job is at this epoch, or at no new one if null. `isRestart`: it is another job than before. */
   | { type: 'start'; completed: number | null; isRestart: boolean }
+  /** `isBacklog`: it was printed before the watcher started. */
+  | ({ type: 'step'; isRestart: boolean; isBacklog: boolean } & StepCount)
   | { type: 'total'; totalEpochs: number }
   | { type: 'eta'; secondsLeft: number }
   | { type: 'memory'; memory: TrainerMemory }
@@ -38,3 +41,8 @@ export type RunInput =
   /** Null when the fault has gone. */
   | { type: 'fault'; subject: FaultSubject; error: WatchGpuError | null }
   | { type: 'end'; ranges: Ranges };
+
+export function stepInput({ step, isRestart }: Extract<Progress, { type: 'step' }>, isBacklog: boolean): RunInput {
+  const { completed, totalSteps, stepsPerEpoch } = step;
+  return { type: 'step', completed, totalSteps, stepsPerEpoch, isRestart, isBacklog };
+}

@@ -5,18 +5,20 @@ import { MiB } from '../../contract/units';
 import { Transcript } from '../failures/transcript';
 import { readBanner } from '../jobs/banners';
 import { ProgressReader, type Progress } from '../progress';
-import { parseProgressLine, type Hints, type TrainerMemory } from '../progress-formats';
+import { parseProgressLine } from '../progress-formats';
+import type { Hints, TrainerMemory } from '../progress-line';
 import { Clock, findStamp, type Stamp } from './clock';
 import type { Card, Given, LineReader, RunSink, Sink } from './reader';
 import { UNKNOWN_CARD } from './rounds';
-import type { RunInput } from './run-input';
+import { stepInput, type RunInput } from './run-input';
+import { StepClock } from './step-clock';
 
 const ID = 'gpu0';
 /** The least that a CUDA context takes. A trainer's figure leaves it out. */
 const CONTEXT_BYTES = 256 * MiB;
 /** A logger's time is within this many characters of a line's start; a progress bar's is not. */
 const PREFIX_LENGTH = 48;
-const ALLOCATED = /\b(?:memory|max[_ ]mem): (\d{1,9})(?:\.\d+)?M?(?![\w.])/;
+const ALLOCATED = /\b(?:memory:|max[_ ]mem:|Mem) (\d{1,9})(?:\.\d+)?(?:MB?)?(?![\w.])/;
 
 export class TrainerReader implements LineReader {
   readonly #sink: Sink;
@@ -29,6 +31,7 @@ export class TrainerReader implements LineReader {
   readonly #early = new Map<string, Progress>();
   #axis: RecordingAxis = 'epochs';
   #clock: Clock | null = null;
+  #stepClock: StepClock | null = null;
   #at = 0;
   #completed = 0;
   /** Of the figures that no sample has carried yet. */
@@ -50,14 +53,15 @@ export class TrainerReader implements LineReader {
     const line = inMmenginesWords(text);
     const news = this.#progress.read(line);
     // The progress reader keeps quiet about a figure that comes late, or from validation. The peak needs them all.
-    const figure = /G\s|gpu_mem|training for/i.test(line) ? parseProgressLine(line, this.#hints)?.memory : undefined;
+    const parsed = /G\s|GiB|gpu_mem|training for/i.test(line) ? parseProgressLine(line, this.#hints) : null;
+    if (parsed?.cardBytes) this.#card ??= { name: null, usableBytes: parsed.cardBytes };
     const measure = news.find((item) => item.type === 'memory');
-    if (!this.#run && (measure || news.some(({ type }) => type === 'epoch'))) this.#begin(text, measure?.memory);
+    if (!this.#run && (measure || news.some(({ type }) => type === 'epoch'))) this.#begin(text, measure?.memory, news);
     if (this.#clock && news.length > 0) this.#at = this.#clock.advance(loggersStamp(text));
     for (const item of news) this.#follow(item);
 
     const isValidation = /\((?:val|test)\)|\bTest: /.test(line);
-    const bytes = figure?.bytes ?? (isValidation ? MiB * Number(ALLOCATED.exec(line)?.[1]) : NaN);
+    const bytes = parsed?.memory?.bytes ?? (isValidation ? MiB * Number(ALLOCATED.exec(line)?.[1]) : NaN);
     if (!measure && bytes > 0) this.#run?.showPeak(ID, bytes);
     return news.length > 0;
   }
@@ -76,6 +80,7 @@ export class TrainerReader implements LineReader {
     }
     if (this.#axis === 'readings')
       this.#sink.note('The log has no clock. Times and rates take its lines as 1 s apart.');
+    if (this.#stepClock) this.#sink.note("The log has no clock. Times are the trainer's own account of its steps.");
     return null;
   }
 
@@ -84,11 +89,17 @@ export class TrainerReader implements LineReader {
     if (gpu) this.#card = { name: gpu.name, usableBytes: gpu.totalBytes };
   }
 
-  #begin(text: string, memory: TrainerMemory | undefined): void {
+  #begin(text: string, memory: TrainerMemory | undefined, news: Progress[]): void {
     const stamp = loggersStamp(text);
-    const hasProgress = /Epoch/.test(inMmenginesWords(text)) || memory?.kind !== 'allocated';
+    const step = memory && [...news, ...this.#early.values()].find((item) => item.type === 'step')?.step;
+    // Epochs are too coarse an axis for a fine-tune, which may have only one.
+    const goesByEpoch = step
+      ? step.stepsPerEpoch !== null
+      : /Epoch/.test(inMmenginesWords(text)) || memory?.kind !== 'allocated';
+    const hasProgress = goesByEpoch || step !== undefined;
     this.#clock = stamp && new Clock(stamp);
-    this.#axis = stamp ? 'seconds' : hasProgress ? 'epochs' : 'readings';
+    if (!stamp && step && StepClock.canTime(step)) this.#stepClock = new StepClock();
+    this.#axis = stamp || this.#stepClock ? 'seconds' : goesByEpoch ? 'epochs' : 'readings';
     this.#run = this.#sink.beginRun({
       format: 'trainer-log',
       axis: this.#axis,
@@ -118,6 +129,9 @@ export class TrainerReader implements LineReader {
         if (this.#axis === 'epochs' && !this.#hasSample) this.#at = progress.completed;
         this.#completed = progress.completed;
         return this.#take(progress);
+      case 'step':
+        this.#at = this.#stepClock?.advance(progress.step, progress.isRestart) ?? this.#at;
+        return this.#take(stepInput(progress, false));
       case 'eta':
         return this.#axis === 'seconds' ? this.#take(progress) : undefined;
       case 'total':
@@ -161,13 +175,10 @@ function loggersStamp(line: string): Stamp | null {
   return /^\W?\d\d:\d\d:\d\d|\d[-/]\d\d[ T]\d\d:\d\d:\d\d/.test(prefix) ? findStamp(prefix) : null;
 }
 
-/** mmcv, detectron2 and torchvision's reference scripts print the same figure as mmengine, in other words. */
+/** mmcv and detectron2 print the same figure as mmengine, in other words. */
 function inMmenginesWords(line: string): string {
   const mebibytes = line.includes('mem') ? ALLOCATED.exec(line)?.[1] : undefined;
   if (mebibytes === undefined) return line;
-  const [, epoch, step, steps] = /\bEpoch: \[(\d{1,9})\]\s{1,4}\[ {0,12}(\d{1,12})\/(\d{1,12})\]/.exec(line) ?? [];
-  // These count from 0, and their ETA is the epoch's.
-  if (epoch) return `Epoch(train) [${Number(epoch) + 1}][${Number(step) + 1}/${steps}] memory: ${mebibytes}`;
   if (/\biter: \d/.test(line)) return `Iter(train) [ memory: ${mebibytes} ${line}`;
   return line.replace(/\b(Epoch|Iter) \[/, '$1(train) [');
 }

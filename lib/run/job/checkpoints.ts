@@ -1,6 +1,7 @@
 // Which checkpoint is known to be complete. Trainers print an epoch's last line before they save it.
 import { LineSplitter } from '../../formats/lines';
-import { parseProgressLine, type Hints } from '../../formats/progress-formats';
+import { parseProgressLine } from '../../formats/progress-formats';
+import type { Hints } from '../../formats/progress-line';
 
 export interface Checkpoint {
   /** As the trainer counts them. */

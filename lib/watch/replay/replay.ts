@@ -65,14 +65,15 @@ export class Replay implements Sink {
       showPeak: (id, bytes) => this.#devices.get(id)?.addPoint(now.at, bytes),
       close: () => {
         if (pace.isSparse && start.memory === 'device') this.note(SPARSE);
-        const { devices, epochsCompleted, totalEpochs, estimate, plan } = judge.report();
+        const { devices, epochsCompleted, totalEpochs, stepsCompleted, totalSteps, estimate, plan } = judge.report();
         for (const { id, peakUsedBytes } of devices) {
           const [device, { monitor }] = [this.#devices.get(id)!, judge];
           // A spike after the last sample is in no sample.
           if ((peakUsedBytes ?? -1) > (device.peakUsedBytes ?? -1)) device.addPoint(now.at, peakUsedBytes);
           device.endRun(number, now.at, monitor.assess(id), (monitor.suspicions(id) ?? []).map(place));
         }
-        if (number === recording.runs) Object.assign(recording, { epochsCompleted, totalEpochs, estimate, plan });
+        if (number === recording.runs)
+          Object.assign(recording, { epochsCompleted, totalEpochs, stepsCompleted, totalSteps, estimate, plan });
       },
     };
   }
@@ -163,6 +164,8 @@ function emptyRecording({ format, axis, startTime, memory }: RunStart): Recordin
     runs: 0,
     epochsCompleted: 0,
     totalEpochs: null,
+    stepsCompleted: null,
+    totalSteps: null,
     devices: [],
     events: [],
     estimate: null,
