@@ -162,7 +162,9 @@ const FORMATS = [
   transformersBar,
 ].flat();
 
-export function parseProgressLine(line: string, hints: Hints): ProgressLine | null {
+export function parseProgressLine(text: string, hints: Hints): ProgressLine | null {
+  // A log that was copied from a web page has no-break spaces.
+  const line = text.replaceAll('\u00a0', ' ');
   for (const format of FORMATS) {
     const match = format.pattern.exec(line);
     if (!match) continue;

@@ -87,3 +87,7 @@ test.each([
   '{"global_step/max_steps": "9/0"}',
   '{"log_history": [{"epoch": 0.1, "global_step/max_steps": "1/438", "memory(GiB)": 15.97}]}',
 ])('%j is not progress', (line) => expect(read(line).all).toEqual([]));
+
+test('no-break spaces change nothing', () => {
+  expect(read(TRAINERS.torchtitan(10, 500, 8192).replaceAll(' ', '\u00a0')).steps).toBe('10/500');
+});
