@@ -2,6 +2,7 @@
 
 It does nothing unless WATCHGPU_PROBE names a file. It is one module, so that it can
 be copied beside a script, and it imports little, since every child process loads it.
+With the folder watchgpu_leaks beside it, it also names what leaks.
 """
 
 from __future__ import annotations
@@ -24,6 +25,13 @@ LOOK_SECONDS = 0.1
 REPORT_SECONDS = 1.0
 # The watcher reads each line as it comes, so old ones need not be kept.
 LARGEST_FILE_BYTES = 8 * 2**20
+# The watcher skips a longer line.
+LONGEST_LINE = 16_000
+# A loop that has taken this many batches and no step is followed by its batches.
+BATCHES_WITHOUT_STEPS = 16
+LEAKS_FOLDER = os.path.join(
+    os.path.dirname(os.path.abspath(__file__)), "watchgpu_leaks"
+)
 
 
 def append(path: str, line: bytes) -> None:
@@ -99,8 +107,80 @@ class Allocators:
         return self.uuids[index]
 
 
+class Pass:
+    """One run through a loader."""
+
+    def __init__(self, iterator: Any) -> None:
+        import weakref
+
+        self.iterator = weakref.ref(iterator)
+        self.batches = 0
+        self.steps = 0
+
+
+class Epochs:
+    """Counts the passes over a loader that fed optimizer steps. The others are validation."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.last_length = 0
+        # The passes that gave the last batch, and the last step's.
+        self.feeder: Pass | None = None
+        self.trainer: Pass | None = None
+
+    def note_batch(self, iterator: Any) -> bool:
+        """True for the first batch of a pass."""
+        # With persistent workers, one iterator serves every pass.
+        is_first = getattr(iterator, "_num_yielded", None) == 1
+        known = () if is_first else (self.feeder, self.trainer)
+        same = [each for each in known if each and each.iterator() is iterator]
+        self.feeder = same[0] if same else Pass(iterator)
+        self.feeder.batches += 1
+        return is_first
+
+    def note_exhausted(self, iterator: Any) -> None:
+        if self.trainer is not None and self.trainer.iterator() is iterator:
+            self.end_pass(self.trainer)
+        self.feeder = None
+
+    def note_step(self) -> None:
+        last, feeder = self.trainer, self.feeder
+        if last is not None and feeder is not None and last is not feeder:
+            # Lightning stops a loader by its length, so only the next pass shows the end.
+            # One step alone is `next(iter(loader))`.
+            iterator = last.iterator()
+            if last.steps > 1 and (iterator is None or iterator is feeder.iterator()):
+                self.end_pass(last)
+        self.trainer = feeder
+        if feeder is not None:
+            feeder.steps += 1
+
+    def note_exit(self) -> None:
+        if self.trainer is not None and 0 < self.last_length <= self.trainer.batches:
+            self.end_pass(self.trainer)
+
+    def end_pass(self, ended: Pass) -> None:
+        self.count += 1
+        self.last_length = ended.batches
+        self.trainer = None
+
+
+def load_leaks() -> Any:
+    """By its path, since our folder is not on the job's."""
+    import importlib.util
+
+    name = "_watchgpu_leaks"
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(
+            name, os.path.join(LEAKS_FOLDER, "__init__.py")
+        )
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
 class Probe:
-    """Hooks only count. A thread does the rest, from the first step or the first use of CUDA."""
+    """Hooks count, and search for leaks. A thread reports, from the first step or use of CUDA."""
 
     def __init__(self, torch: Any, path: str) -> None:
         import threading
@@ -108,7 +188,10 @@ class Probe:
         self.torch = torch
         self.path = path
         self.threading = threading
-        self.counts_steps = False
+        self.counts_steps = self.has_hooked_fastai = False
+        self.after_step: Any = id
+        self.names_leaks = os.path.isdir(LEAKS_FOLDER)
+        self.finder: Any = None
         self.reset()
 
     def reset(self) -> None:
@@ -117,11 +200,14 @@ class Probe:
         self.thread: Any = None
         self.is_ending = self.threading.Event()
         self.steps = 0
-        self.passes = 0
+        self.batches = 0
+        self.epochs = Epochs()
         self.next_look = 0.0
-        # Weak references to the iterators that gave the last batch, and the last step's.
-        self.feeder: Any = None
-        self.trainer: Any = None
+        self.holders: list[dict[str, Any]] | None = None
+        # The search belongs to the thread that holds this.
+        self.searching = self.threading.Lock()
+        self.end_search()
+        self.finder = None
 
     def install(self) -> None:
         if hasattr(os, "register_at_fork"):
@@ -133,12 +219,12 @@ class Probe:
                 hook()
 
     def hook_steps(self) -> None:
-        def after_step(*_arguments: object) -> None:
+        def after_step(optimizer: object, *_arguments: object) -> None:
             # A compiled step must not trace us. Before 2.3 there is no public way to tell.
             if is_compiling():
                 return
             try:
-                self.count_step()
+                self.count_step(id(optimizer))
             except Exception:  # noqa: BLE001, S110 - the job must not see our errors
                 pass
 
@@ -149,11 +235,10 @@ class Probe:
         sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(
             after_step
         )
+        self.after_step = after_step
         self.counts_steps = True
 
     def hook_loaders(self) -> None:
-        import weakref
-
         kind = self.torch.utils.data.dataloader._BaseDataLoaderIter
         original = kind.__next__
 
@@ -161,28 +246,85 @@ class Probe:
             try:
                 batch = original(iterator)
             except StopIteration:
-                # A pass that fed no step was validation.
-                if self.trainer is not None and self.trainer() is iterator:
-                    self.passes += 1
-                    self.trainer = None
-                self.feeder = None
+                with suppress(Exception):
+                    self.epochs.note_exhausted(iterator)
+                    self.search_between_loaders()
                 raise
-            self.feeder = weakref.ref(iterator)
+            try:
+                self.count_batch(iterator)
+            except Exception:  # noqa: BLE001, S110 - the job must not see our errors
+                pass
             return batch
 
         kind.__next__ = __next__
 
+    def hook_fastai(self) -> None:
+        """Its optimizers are not PyTorch's. It has been imported by the first batch."""
+        import functools
+
+        kind = sys.modules["fastai.optimizer"].Optimizer
+        original = kind.step
+
+        @functools.wraps(original)
+        def step(optimizer: Any, *arguments: Any, **options: Any) -> Any:
+            result = original(optimizer, *arguments, **options)
+            self.after_step(optimizer)
+            return result
+
+        if not self.has_hooked_fastai:
+            kind.step, self.has_hooked_fastai = step, True
+
     def hook_cuda(self) -> None:
         self.torch.cuda._lazy_call(self.start)
 
-    def count_step(self) -> None:
+    def count_batch(self, iterator: Any) -> None:
+        self.batches += 1
+        if self.batches == 1:
+            with suppress(Exception):
+                self.hook_fastai()
+        if self.epochs.note_batch(iterator):
+            self.search_between_loaders()
+        if self.steps == 0 and self.batches > BATCHES_WITHOUT_STEPS:
+            self.start()
+            self.search("batch", self.batches - BATCHES_WITHOUT_STEPS, 0)
+
+    def count_step(self, optimizer: int) -> None:
         self.steps += 1
-        self.trainer = self.feeder
+        self.epochs.note_step()
         now = time.monotonic()
         if now >= self.next_look:
             self.next_look = now + LOOK_SECONDS
             self.start()
-            self.allocators.note(self.allocators.at_steps)
+            with suppress(Exception):
+                self.allocators.note(self.allocators.at_steps)
+        self.search("step", self.steps, optimizer)
+
+    def search(self, unit: str, count: int, site: int) -> None:
+        if not self.names_leaks or not self.searching.acquire(blocking=False):
+            return
+        try:
+            if self.finder is None or self.finder.unit != unit:
+                self.end_search()
+                # It stays off if this fails, as it does with an old Python or PyTorch.
+                self.names_leaks = False
+                self.finder = load_leaks().Finder(unit)
+                self.names_leaks = True
+            # The hook, and what called it, are not the job's.
+            self.finder.after_step(sys._getframe(3), count, self.epochs.count, site)
+        finally:
+            self.searching.release()
+
+    def search_between_loaders(self) -> None:
+        if self.finder is not None and self.searching.acquire(blocking=False):
+            try:
+                self.finder.between_loaders(sys._getframe(1))
+            finally:
+                self.searching.release()
+
+    def end_search(self) -> None:
+        if self.finder is not None:
+            with suppress(Exception):
+                self.finder.end(sys._getframe())
 
     def start(self) -> None:
         if self.thread is None:
@@ -194,14 +336,21 @@ class Probe:
                 self.thread.start()
 
     def run(self) -> None:
-        due, passes = 0.0, 0
+        due, told = 0.0, None
         while not self.is_ending.wait(LOOK_SECONDS):
             with suppress(Exception):
                 self.allocators.note(self.allocators.seen)
-            if time.monotonic() >= due or self.passes != passes:
-                due, passes = time.monotonic() + REPORT_SECONDS, self.passes
+            news = (self.epochs.count, [leak["key"] for leak in self.leaks() or []])
+            if time.monotonic() >= due or news != told:
+                due, told = time.monotonic() + REPORT_SECONDS, news
                 self.report(has_ended=False)
         self.report(has_ended=True)
+
+    def leaks(self) -> list[dict[str, Any]] | None:
+        finder = self.finder
+        if finder is not None:
+            return list(finder.findings)
+        return [] if self.names_leaks else None
 
     def report(self, has_ended: bool) -> None:
         devices = []
@@ -210,22 +359,38 @@ class Probe:
         with suppress(Exception):
             import json
 
+            leaks, holders = self.leaks(), self.holders
             facts = {
                 "watchgpu": "probe",
                 "version": 1,
                 "pid": os.getpid(),
                 "steps": self.steps if self.counts_steps else None,
-                "passes": self.passes,
+                "passes": self.epochs.count,
                 "hasEnded": has_ended,
                 "devices": devices,
+                **({} if leaks is None else {"leaks": leaks}),
+                **({} if holders is None else {"holders": holders}),
             }
-            append(self.path, json.dumps(facts, separators=(",", ":")).encode() + b"\n")
+            line = json.dumps(facts, separators=(",", ":"))
+            while len(line) > LONGEST_LINE and (holders or leaks):
+                (holders or leaks or []).pop()
+                line = json.dumps(facts, separators=(",", ":"))
+            append(self.path, line.encode() + b"\n")
 
     def end(self) -> None:
-        if self.thread is not None:
-            with suppress(Exception):
+        self.end_search()
+        with suppress(Exception):
+            self.epochs.note_exit()
+            # Python keeps the error that ended the job, so no hook is needed to see it.
+            error = getattr(sys, "last_value", None)
+            if error is not None and self.names_leaks:
+                self.holders = load_leaks().holders_at_failure(error)
+        with suppress(Exception):
+            if self.thread is not None:
                 self.is_ending.set()
                 self.thread.join(REPORT_SECONDS)
+            elif self.holders:
+                self.report(has_ended=True)
 
 
 class AfterTorch:

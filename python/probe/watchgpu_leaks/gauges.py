@@ -1,0 +1,43 @@
+"""How much memory the process has in use, by the system and by PyTorch's counters."""
+
+from __future__ import annotations
+
+import mmap
+import sys
+
+import torch
+
+
+def host_bytes() -> int | None:
+    """Without mapped files, which the system can drop. macOS tells only the peak."""
+    if sys.platform == "linux":
+        with open("/proc/self/statm", "rb") as file:
+            _, resident, shared = map(int, file.read().split()[:3])
+        return (resident - shared) * mmap.PAGESIZE
+    elif sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    else:
+        return None
+
+
+def gpu_bytes() -> int | None:
+    if not torch.cuda.is_initialized():
+        return None
+    devices = range(torch.cuda.device_count())
+    stats = filter(None, map(torch.cuda.memory_stats_as_nested_dict, devices))
+    return sum(int(each["allocated_bytes"]["all"]["current"]) for each in stats)
+
+
+def read_gauges() -> dict[str, int]:
+    """By memory. One that cannot be read is left out."""
+    levels = {}
+    for memory, read in (("gpu", gpu_bytes), ("host", host_bytes)):
+        try:
+            level = read()
+        except (OSError, RuntimeError):
+            continue
+        if level is not None:
+            levels[memory] = level
+    return levels

@@ -1,0 +1,156 @@
+"""Growth that no variable explains: a cycle, or something in a library that holds on."""
+
+from __future__ import annotations
+
+import gc
+import math
+from typing import Any
+
+from . import objects, tensors
+from .climb import Climb
+from .findings import Finding
+from .growers import LEAST_RISES, MIB
+from .origins import Origin, Origins
+
+LEAST_GROWTH_BYTES = 24 * MIB
+# With no tensor to show for it, growth must be well beyond the heap's own drift.
+LEAST_NAMELESS_BYTES, LEAST_NAMELESS_RISES = 256 * MIB, 6
+# The heap moves in smaller steps than this all the time.
+LEAST_RISE_BYTES = MIB
+# The system's figure has overstated a leak more than twice.
+LEAST_SHARE_EXPLAINED = 0.25
+# For each byte by which the variables have grown or swung, the gauge may be off by this many.
+# The heap keeps what it once had. The GPU's counter is exact, but our samples are not.
+SLACK = {"host": 2.0, "gpu": 0.5}
+# Tensors of the last steps are still in use.
+STEPS_TO_DIE = 4
+CYCLE_WORK = 2000
+
+
+class Orphans:
+    """Of one memory: follows what its gauge shows, less what the surveys find."""
+
+    def __init__(self, memory: str, step: int) -> None:
+        self.memory = memory
+        self.least_rest = self.least_found = math.inf
+        self.most_found = 0.0
+        self.climb = Climb(step, 0)
+        # What was made in a few steps, the step at which those ended, and how many they were.
+        self.made: list[Origin] = []
+        self.made_by, self.made_in = 0, 1
+        self.searched_at_bytes = 0.0
+        self.was_searched_in_vain = False
+        self.first_pass = 0
+        self.found: Finding | None = None
+
+    def note(self, step: int, level: float, found: float) -> None:
+        self.least_found = min(self.least_found, found)
+        self.most_found = max(self.most_found, found)
+        self.least_rest = min(self.least_rest, level - found)
+        rest, high = level - found - self.least_rest, self.climb.high
+        self.climb.note(
+            step, rest if rest >= high + LEAST_RISE_BYTES else min(rest, high)
+        )
+
+    def is_growing(
+        self, least_bytes: float = LEAST_GROWTH_BYTES, rises: int = LEAST_RISES
+    ) -> bool:
+        climb = self.climb
+        slack = SLACK[self.memory] * (self.most_found - self.least_found)
+        # The first rise is often the libraries' start.
+        is_large = climb.high - climb.first_rise[1] >= least_bytes + slack
+        return is_large and climb.has_risen(rises) and not climb.is_level
+
+    @property
+    def needs_search(self) -> bool:
+        is_due = self.climb.growth >= 2 * self.searched_at_bytes
+        return not self.made and is_due and self.is_growing()
+
+    def take(self, origins: Origins, steps: int, step: int, passes: int) -> None:
+        """The first step is left out: all that a frame had before then looks new in it."""
+        self.made = [
+            origin
+            for origin in origins.storages.values()
+            if origin.line and origin.step > 0 and origin.memory == self.memory
+        ]
+        self.made_by, self.made_in = step, max(1, steps - 1)
+        self.searched_at_bytes, self.first_pass = self.climb.growth, passes
+        self.was_searched_in_vain |= not self.made
+
+    def poll(self, step: int) -> None:
+        if not self.made or step < self.made_by + STEPS_TO_DIE:
+            return
+        self.made = [origin for origin in self.made if not origin.reference.expired()]
+        rate = sum(origin.bytes for origin in self.made) / self.made_in
+        if not self.made or (
+            not self.found and rate < LEAST_SHARE_EXPLAINED * self.climb.rate
+        ):
+            if self.found:
+                self.climb.clear(step, self.climb.high)
+            self.made, self.found, self.was_searched_in_vain = [], None, not self.found
+        elif self.found is None:
+            self.found = self.describe(
+                max(self.made, key=lambda each: each.bytes), rate
+            )
+
+    def describe(self, origin: Origin, rate: float) -> Finding:
+        kind, holder, kept_at = "unreachable", origin.name, None
+        keeper = origin.keeper and origin.keeper[0]()
+        if origin.keeper and keeper is not None:
+            _, holder, kept_at = origin.keeper
+            if tensors.is_context(keeper):
+                kind = "context"
+            elif reaches_itself(keeper):
+                kind = "cycle"
+        facts = (
+            hash(self.memory),
+            kind,
+            self.memory,
+            holder,
+            kept_at,
+            origin.line,
+            rate,
+        )
+        return Finding(*facts, kept=0, epochs=0, holds_graph=kind == "context")
+
+    def finding(self, passes: int) -> Finding | None:
+        climb = self.climb
+        if self.found and self.is_growing():
+            kept = min(climb.growth, self.found.rate * (climb.rose_at - climb.began_at))
+            return self.found._replace(kept=kept, epochs=passes - self.first_pass)
+        if self.was_searched_in_vain and self.is_growing(
+            LEAST_NAMELESS_BYTES, LEAST_NAMELESS_RISES
+        ):
+            key = hash(self.memory)
+            return Finding(
+                key,
+                "native",
+                self.memory,
+                None,
+                None,
+                None,
+                climb.rate,
+                climb.growth,
+                0,
+            )
+        return None
+
+
+def reaches_itself(start: object) -> bool:
+    queue: list[Any] = [start]
+    seen = set()
+    for value in queue:
+        for child in gc.get_referents(value)[:CYCLE_WORK]:
+            if child is start:
+                return True
+            is_shared = objects.layout_of(child).form in (
+                objects.IGNORED,
+                objects.CLASS,
+            )
+            is_globals = type(child) is dict and "__spec__" in child
+            if len(queue) < CYCLE_WORK and not (
+                is_shared or is_globals or id(child) in seen
+            ):
+                seen.add(id(child))
+                queue.append(child)
+    return False
