@@ -24,3 +24,6 @@ class Budget:
 
     def spend(self, seconds: float) -> None:
         self.balance = self.credit - seconds
+
+    def top_up(self, seconds: float) -> None:
+        self.balance = max(self.credit, seconds)

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import tensors
 from .budget import Budget
-from .findings import merged
+from .findings import merged, with_unseen_tensors
 from .gauges import read_gauges
 from .growers import Growers
 from .line_watch import LineWatch
@@ -25,6 +25,7 @@ MOST_SUSPECTS = 5
 LINE_ALLOWANCE_SECONDS, LINE_SHARE_OF_TIME = 0.06, 0.001
 # Steps may use the line watch down to this. The rest is for the ends of epochs.
 LINE_RESERVE_SECONDS = 0.02
+MOST_GRANTS = 8
 STEPS_FOR_ORPHANS = 3
 # Suspects are polled this often in as many steps as the job has taken.
 POLLS_A_DOUBLING = 48
@@ -53,7 +54,8 @@ class Finder:
         self.suspects: dict[int, Suspect] = {}
         self.orphans: dict[str, Orphans] = {}
         self.watch = LineWatch(Budget(LINE_ALLOWANCE_SECONDS, LINE_SHARE_OF_TIME))
-        self.next_poll = self.passes = 0
+        self.has_refilled = False
+        self.grants = self.next_poll = self.passes = 0
         # Replaced whole, since another thread reads it.
         self.findings: list[dict[str, Any]] = []
 
@@ -73,9 +75,17 @@ class Finder:
 
     def between_loaders(self, frame: FrameType) -> None:
         """An epoch ends or validation begins, which is when some holders grow."""
-        if self.suspects:
-            with undisturbed():
-                self.start_watch(frame, LINE_RESERVE_SECONDS / 2)
+        if not any(suspect.is_worth_watching for suspect in self.suspects.values()):
+            return
+        # A long validation uses the reserve up before its end, where the line may be.
+        if (
+            self.watch.budget.credit < LINE_RESERVE_SECONDS / 2
+            and self.grants < MOST_GRANTS
+        ):
+            self.grants += 1
+            self.watch.budget.top_up(LINE_RESERVE_SECONDS / 2)
+        with undisturbed():
+            self.start_watch(frame, LINE_RESERVE_SECONDS / 2)
 
     def end(self, frame: FrameType) -> None:
         self.watch.stop(frame)
@@ -106,6 +116,10 @@ class Finder:
             suspect = earlier.get(path) or Suspect(grower, frame, self.passes)
             suspect.grower = grower
             suspect.is_proven = grower.is_proven(levels)
+            if suspect.is_proven and suspect.needs_lines and not self.has_refilled:
+                # Once, since a holder that is proven is worth more than a guess.
+                self.has_refilled = True
+                self.watch.budget.top_up(LINE_ALLOWANCE_SECONDS)
             self.suspects[path] = suspect
 
     def poll(self, frame: FrameType, step: int) -> None:
@@ -121,7 +135,9 @@ class Finder:
             orphans.poll(step)
 
     def start_watch(self, frame: FrameType, least_credit: float) -> None:
-        unseen = [suspect for suspect in self.suspects.values() if suspect.needs_lines]
+        unseen = [
+            suspect for suspect in self.suspects.values() if suspect.is_worth_watching
+        ]
         is_wanted = unseen or any(each.needs_search for each in self.orphans.values())
         if self.watch.is_on or not is_wanted or self.watch.budget.credit < least_credit:
             return
@@ -143,7 +159,7 @@ class Finder:
                 searches.pop().take(watch.origins, watch.steps, step, self.passes)
         is_spent = watch.budget.credit < LINE_RESERVE_SECONDS
         is_behind = watch.origins is None and any(
-            suspect.needs_lines and suspect not in watch.suspects
+            suspect.is_worth_watching and suspect not in watch.suspects
             for suspect in self.suspects.values()
         )
         if (
@@ -154,10 +170,9 @@ class Finder:
             watch.stop(frame)
 
     def publish(self, is_last_chance: bool) -> None:
-        findings = [
-            *(suspect.finding(is_last_chance) for suspect in self.suspects.values()),
-            *(orphans.finding(self.passes) for orphans in self.orphans.values()),
-        ]
-        self.findings = [
-            each.to_json(self.unit) for each in merged(filter(None, findings))
-        ]
+        named = (suspect.finding(is_last_chance) for suspect in self.suspects.values())
+        unexplained = (each.finding(self.passes) for each in self.orphans.values())
+        findings = with_unseen_tensors(
+            merged(filter(None, named)), [*filter(None, unexplained)]
+        )
+        self.findings = [each.to_json(self.unit) for each in findings]

@@ -6,13 +6,15 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from .graphs import CAN_SEE_SAVED
 from .user_code import Line
 
 LONGEST_NAME, LONGEST_PATH = 200, 400
 
 
 class Finding(NamedTuple):
-    key: int
+    # The same in every rank, and from one report to the next.
+    key: str
     kind: str
     memory: str
     holder: str | None
@@ -32,7 +34,7 @@ class Finding(NamedTuple):
 
     def to_json(self, unit: str) -> dict[str, Any]:
         return {
-            "key": f"{self.key % 2**32:x}",
+            "key": clip(self.key, LONGEST_NAME),
             "kind": self.kind,
             "memory": self.memory,
             "holder": self.holder and clip(self.holder, LONGEST_NAME),
@@ -48,6 +50,19 @@ class Finding(NamedTuple):
             "holdsActivations": self.holds_activations,
             "holdsViews": self.holds_views,
         }
+
+
+def with_unseen_tensors(
+    named: list[Finding], unexplained: list[Finding]
+) -> list[Finding]:
+    """Where a graph's tensors cannot be seen, growth that nothing explains is taken for theirs."""
+    graph = next((finding for finding in named if finding.holds_graph), None)
+    if graph is None or CAN_SEE_SAVED:
+        return named + unexplained
+    whole = graph._replace(rate=0)
+    for rest in unexplained[:1]:
+        whole = graph._replace(memory=rest.memory, rate=rest.rate, kept=rest.kept)
+    return [whole if finding is graph else finding for finding in named]
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:

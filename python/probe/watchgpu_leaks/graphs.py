@@ -7,6 +7,8 @@ import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import torch
+
 from . import objects, tensors
 from .amount import Amount
 
@@ -19,6 +21,9 @@ MARK_KEY = "watchgpu"
 # A longer chain is weighed by its newest whole steps.
 CHAIN_WORK = 1000
 MOST_CHAIN_WORK = 12_000
+
+# PyTorch 2.5 shows what a node has saved only by unpacking it, which may run the job's code.
+CAN_SEE_SAVED = hasattr(torch._C._autograd.SavedTensor, "data")
 
 saved_names: dict[str, list[str]] = {}
 

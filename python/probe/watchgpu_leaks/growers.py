@@ -18,10 +18,12 @@ LEAST_GROWTH_BYTES = 8 * MIB
 LEAST_NODES, LEAST_CHAINED_STEPS = 250, 40
 LEAST_RISES = 3
 # What is only moved from one list to another takes no new memory.
-LEAST_SHARE_ON_GAUGE = 0.25
+LEAST_SHARE_ON_GAUGE = 0.5
 # Two lists of one name are told apart. More are one leak, such as a hook on each layer.
 FEWEST_ALIKE = 3
 MOST_TRACKS = 2000
+# At one length, bytes that rise by this factor are no accident of the sample.
+INNER_GROWTH = 1.5
 
 
 class Track:
@@ -34,10 +36,14 @@ class Track:
         self.size = Climb(step, before.size + before.links)
         self.base = self.top = amount
         self.lowest = dict(levels)
+        self.bytes_at_length = amount.total
 
     def note(self, place: Place | None, step: int, levels: dict[str, int]) -> None:
-        self.place = place or self.place
         amount = (place and place.amount) or Amount()
+        if place is not None:
+            if (place.size, place.links) != (self.place.size, self.place.links):
+                self.bytes_at_length = amount.total
+            self.place = place
         self.bytes.note(step, amount.total)
         self.size.note(step, place.size + place.links if place else 0)
         if self.bytes.began_at == step:
@@ -61,22 +67,30 @@ class Track:
         return self.place.form == TENSOR and self.size.rises < 2
 
     @property
+    def grows_within(self) -> bool:
+        """Its items grow while its length stands, as in a dictionary of lists."""
+        return self.bytes.high > INNER_GROWTH * self.bytes_at_length
+
+    @property
+    def grows_in_size(self) -> bool:
+        return self.size.rises >= 2 and not self.grows_within
+
+    @property
     def is_level(self) -> bool:
         """The size is looked at more often, where it is what grows."""
-        return (self.size if self.size.rises >= 2 else self.bytes).is_level
+        return (self.size if self.grows_in_size else self.bytes).is_level
 
     def grows_itself(self, rises: int) -> bool:
         """And not merely by a child that has a place of its own."""
         if not self.bytes.has_risen(rises):
             return False
-        if self.size.has_risen(rises):
+        if self.size.has_risen(rises) and not self.grows_within:
             return True
         form, size = self.place.form, self.place.size
         if form == TENSOR:
             return self.size.rises < 2 and self.growth.nodes > 0
         is_sampled = form in LONGEST and size > LONGEST[form]
-        # A sample of items that vary can rise a little by chance.
-        return is_sampled and not self.size.bar and self.bytes.growth > self.bytes.base
+        return is_sampled and self.grows_within
 
 
 class Grower(NamedTuple):
@@ -179,7 +193,9 @@ class Growers:
             )
         ]
         worth_watching = [grower for grower in growers if grower.has_grown(0.25)]
-        return sorted(worth_watching, key=lambda grower: -grower.growth.total)
+        return sorted(
+            worth_watching, key=lambda g: (g.tracks[0].is_level, -g.growth.total)
+        )
 
 
 def total_of(place: Place) -> float:

@@ -31,7 +31,9 @@ def kind_of(track: Track, found: list[Any]) -> str:
         return "memo"
     if holds_exceptions(holder):
         return "exceptions"
-    return "mapping" if place.form == MAPPING else "links" if place.links else "list"
+    if place.form == MAPPING and not track.grows_within:
+        return "mapping"
+    return "links" if place.links else "list"
 
 
 def holds_exceptions(holder: object, depth: int = 2) -> bool:

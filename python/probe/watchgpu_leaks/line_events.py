@@ -10,13 +10,14 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-from .user_code import HAS_SNAPSHOTS, is_user_file, is_user_frame, outwards
+from .user_code import is_user_file, is_user_frame, outwards, variables_of
 
 CALL, LINE, RETURN = "call", "line", "return"
 # Those that Python has not set aside for debuggers, coverage, profilers and optimizers.
 FREE_TOOL_IDS = (4, 3)
 # A function that is called for each row would use up the time. Its caller's line answers for it.
 MOST_CALLS_A_STEP = 24
+IS_GENERATOR = 0x20
 
 
 class LineEvents:
@@ -122,43 +123,63 @@ class Monitoring(LineEvents):
 
 
 class Tracing(LineEvents):
-    """Before Python 3.12. It sees one thread, and slows every call a little."""
+    """Before Python 3.12. It sees one thread, and slows every call a little.
 
-    is_on = False
+    Tracing leaves each frame with a snapshot of its variables, which must be emptied. That
+    cannot be done in the frame's own event, since Python then copies the snapshot back.
+    """
+
+    is_on = is_in_event = False
 
     def start(self, frame: FrameType) -> bool:
         if sys.gettrace() is not None:
             return False
-        self.hide_from_compiler(self.on_call, self.on_event)
+        self.hide_from_compiler(self.on_call, self.on_event, self.stop, self.end_step)
+        self.generators: set[FrameType] = set()
         for each in filter(is_user_frame, outwards(frame)):
             each.f_trace = self.on_event
         self.is_on = True
         sys.settrace(self.on_call)
         return True
 
-    def stop(self, frame: FrameType) -> None:
-        # A debugger may have taken over meanwhile.
-        if self.is_on and sys.gettrace() == self.on_call:
-            sys.settrace(None)
-            for each in filter(is_user_frame, outwards(frame)):
-                each.f_trace = None
+    def stop(self, frame: FrameType | None) -> None:
         self.is_on = False
+        # A debugger may have taken over meanwhile. From an event, the next call does the rest.
+        if self.is_in_event or sys.gettrace() != self.on_call:
+            return
+        sys.settrace(None)
+        self.end_step()
+        for each in outwards(frame):
+            each.f_trace = None
+            variables_of(each)
+
+    def end_step(self) -> None:
+        super().end_step()
+        while self.generators:
+            variables_of(self.generators.pop())
 
     def on_call(self, frame: FrameType, event: str, value: object) -> Any:
+        code = frame.f_code
+        if not self.is_on:
+            self.generators.discard(frame)
+            self.stop(frame.f_back)
+            return None
         self.slowed_calls += 1
-        if not is_user_file(frame.f_code.co_filename) or not self.admits(frame.f_code):
+        if code.co_flags & IS_GENERATOR and code.co_name != "<genexpr>":
+            self.generators.add(frame)
+        if not is_user_file(code.co_filename) or not self.admits(code):
             return None
         return self.on_event(frame, event, value)
 
     def on_event(self, frame: FrameType, event: str, value: object) -> Any:
-        if not self.is_on:
-            return None
+        self.is_in_event = True
         try:
-            if event != "exception":
+            if self.is_on and event != "exception":
                 self.listener(frame, event, value)
         finally:
-            # Python now copies the snapshot back into the variables, so it must be whole and new.
-            frame.f_locals if HAS_SNAPSHOTS else None  # noqa: B018
+            self.is_in_event = False
+            # It must be whole and new when it is copied back.
+            frame.f_locals  # noqa: B018
         return self.on_event
 
 

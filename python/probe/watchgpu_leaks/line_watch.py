@@ -16,7 +16,7 @@ from .user_code import Line, is_user_frame, outwards
 # The first step may keep what was made before we looked.
 LEAST_STEPS = 2
 # After these, only the holders are looked at, which is several times cheaper.
-STEPS_WITH_ORIGINS = 12
+STEPS_WITH_ORIGINS = 6
 # What tracing adds to a call of any function, and to the code in it.
 SLOWED_CALL_SECONDS = 2e-6
 
@@ -47,6 +47,8 @@ class LineWatch:
         return self.is_on
 
     def stop(self, frame: FrameType) -> None:
+        for suspect in self.suspects:
+            suspect.needs_lines &= not suspect.sightings
         self.is_on, self.suspects, self.origins = False, [], None
         self.events.stop(frame)
 
@@ -62,7 +64,9 @@ class LineWatch:
             is_complete = suspect.made_at or times > 1 or self.origins is None
             if times and is_complete and self.steps >= LEAST_STEPS:
                 suspect.needs_lines = False
-        self.suspects = [suspect for suspect in self.suspects if suspect.needs_lines]
+        self.suspects = [
+            suspect for suspect in self.suspects if suspect.is_worth_watching
+        ]
 
     def on_event(self, frame: FrameType, event: str, value: object) -> None:
         began = time.perf_counter()

@@ -110,18 +110,20 @@ class Origins:
         return self.storages.get(storage._cdata)
 
     def line_of_item(self, item: object, keeping: Line) -> Line | None:
-        """Of its largest tensor."""
-        found = map(tensors.storage_of, tensors_in(item, ITEM_WORK))
-        storages = sorted(
-            (s for s in found if s is not None), key=lambda s: -s.nbytes()
+        """Of its largest tensor whose origin is known."""
+        found = sorted(
+            tensors_in(item, ITEM_WORK), key=tensors.stored_bytes, reverse=True
         )
-        for storage in storages:
-            origin = self.storages.get(storage._cdata)
+        for tensor in found:
+            storage = tensors.storage_of(tensor)
+            origin = None if storage is None else self.storages.get(storage._cdata)
             if origin is not None and origin.line is not None:
                 return origin.line
-        # It never was in a variable. If nothing else uses it, the keeping line made it.
-        is_unseen = storages and storages[0]._cdata not in self.storages
-        return keeping if is_unseen and tensors.sharers_of(storages[0]) == 1 else None
+            # It never was in a variable. If nothing else uses it, the keeping line made it.
+            is_unseen = tensor is found[0] and origin is None and storage is not None
+            if is_unseen and tensors.sharers_of(tensor, storage) == 1:
+                return keeping
+        return None
 
     def line_of_graph(self, top: Any, keeping: Line) -> Line:
         """The line before the keeping one that added to this graph."""

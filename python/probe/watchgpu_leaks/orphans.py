@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import math
+from collections import deque
 from typing import Any
 
 from . import objects, tensors
@@ -12,19 +13,22 @@ from .findings import Finding
 from .growers import LEAST_RISES, MIB
 from .origins import Origin, Origins
 
-LEAST_GROWTH_BYTES = 24 * MIB
+LEAST_GROWTH_BYTES = 16 * MIB
 # With no tensor to show for it, growth must be well beyond the heap's own drift.
-LEAST_NAMELESS_BYTES, LEAST_NAMELESS_RISES = 256 * MIB, 6
+LEAST_NAMELESS_BYTES, LEAST_NAMELESS_RISES = 512 * MIB, 5
 # The heap moves in smaller steps than this all the time.
 LEAST_RISE_BYTES = MIB
+RECENT_RISES = 5
+# Tensors that stay alive must match the gauge's rate within this factor.
 # The system's figure has overstated a leak more than twice.
-LEAST_SHARE_EXPLAINED = 0.25
+RATE_TOLERANCE = 4
 # For each byte by which the variables have grown or swung, the gauge may be off by this many.
 # The heap keeps what it once had. The GPU's counter is exact, but our samples are not.
 SLACK = {"host": 2.0, "gpu": 0.5}
 # Tensors of the last steps are still in use.
 STEPS_TO_DIE = 4
 CYCLE_WORK = 2000
+KEY = "(unexplained)"
 
 
 class Orphans:
@@ -35,6 +39,7 @@ class Orphans:
         self.least_rest = self.least_found = math.inf
         self.most_found = 0.0
         self.climb = Climb(step, 0)
+        self.rates: deque[float] = deque(maxlen=RECENT_RISES)
         # What was made in a few steps, the step at which those ended, and how many they were.
         self.made: list[Origin] = []
         self.made_by, self.made_in = 0, 1
@@ -48,18 +53,32 @@ class Orphans:
         self.most_found = max(self.most_found, found)
         self.least_rest = min(self.least_rest, level - found)
         rest, high = level - found - self.least_rest, self.climb.high
+        gap = step - self.climb.rose_at
         self.climb.note(
             step, rest if rest >= high + LEAST_RISE_BYTES else min(rest, high)
+        )
+        if self.climb.rises == 0:
+            self.rates.clear()
+        elif self.climb.rose_at == step:
+            self.rates.append((rest - high) / max(1, gap))
+
+    @property
+    def rate(self) -> float:
+        """A median, since libraries load and checkpoints are saved in jumps."""
+        return sorted(self.rates)[(len(self.rates) - 1) // 2] if self.rates else 0
+
+    @property
+    def growth(self) -> float:
+        return min(
+            self.climb.growth, self.rate * (self.climb.rose_at - self.climb.began_at)
         )
 
     def is_growing(
         self, least_bytes: float = LEAST_GROWTH_BYTES, rises: int = LEAST_RISES
     ) -> bool:
-        climb = self.climb
         slack = SLACK[self.memory] * (self.most_found - self.least_found)
-        # The first rise is often the libraries' start.
-        is_large = climb.high - climb.first_rise[1] >= least_bytes + slack
-        return is_large and climb.has_risen(rises) and not climb.is_level
+        is_large = self.growth >= least_bytes + slack
+        return is_large and self.climb.has_risen(rises) and not self.climb.is_level
 
     @property
     def needs_search(self) -> bool:
@@ -82,9 +101,8 @@ class Orphans:
             return
         self.made = [origin for origin in self.made if not origin.reference.expired()]
         rate = sum(origin.bytes for origin in self.made) / self.made_in
-        if not self.made or (
-            not self.found and rate < LEAST_SHARE_EXPLAINED * self.climb.rate
-        ):
+        is_match = self.rate / RATE_TOLERANCE <= rate <= self.rate * RATE_TOLERANCE
+        if not self.made or not (self.found or is_match):
             if self.found:
                 self.climb.clear(step, self.climb.high)
             self.made, self.found, self.was_searched_in_vain = [], None, not self.found
@@ -103,7 +121,7 @@ class Orphans:
             elif reaches_itself(keeper):
                 kind = "cycle"
         facts = (
-            hash(self.memory),
+            KEY,
             kind,
             self.memory,
             holder,
@@ -114,24 +132,14 @@ class Orphans:
         return Finding(*facts, kept=0, epochs=0, holds_graph=kind == "context")
 
     def finding(self, passes: int) -> Finding | None:
-        climb = self.climb
         if self.found and self.is_growing():
-            kept = min(climb.growth, self.found.rate * (climb.rose_at - climb.began_at))
+            kept = self.growth * min(1, self.found.rate / self.rate)
             return self.found._replace(kept=kept, epochs=passes - self.first_pass)
         if self.was_searched_in_vain and self.is_growing(
             LEAST_NAMELESS_BYTES, LEAST_NAMELESS_RISES
         ):
-            key = hash(self.memory)
             return Finding(
-                key,
-                "native",
-                self.memory,
-                None,
-                None,
-                None,
-                climb.rate,
-                climb.growth,
-                0,
+                KEY, "native", self.memory, None, None, None, self.rate, self.growth, 0
             )
         return None
 

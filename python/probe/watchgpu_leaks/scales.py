@@ -58,7 +58,7 @@ class Scales:
         size: int = storage.nbytes()
         if storage._cdata in self.storages:
             return size
-        sharers = tensors.sharers_of(storage) if self.sample_depth else 1
+        sharers = tensors.sharers_of(tensor, storage) if self.sample_depth else 1
         if sharers < FEWEST_SHARERS:
             sharers = 1
             self.storages.add(storage._cdata)

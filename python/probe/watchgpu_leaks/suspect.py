@@ -27,7 +27,7 @@ class Suspect:
         self.track = track = grower.tracks[0]
         self.route = Route(track.place, frame)
         found = self.route.objects(frame)
-        self.name = name_of(track.place)
+        self.key = self.name = name_of(track.place)
         self.kind = kinds.kind_of(track, found)
         self.is_bounded = kinds.is_bounded(found[-1])
         self.first_pass, self.epochs = passes, 0
@@ -50,7 +50,7 @@ class Suspect:
         track = self.track
         if self.was_rebuilt or (track.is_chain and mark and not mark.is_alive):
             track.clear(step)
-        elif track.size.rises >= 2 and not track.place.links:
+        elif track.grows_in_size and not track.place.links:
             holder = self.route.target(frame)
             if holder is not None:
                 track.size.note(step, objects.size_of(holder))
@@ -67,7 +67,7 @@ class Suspect:
         if self.track.place.links:
             return id(holder)
         layout = objects.layout_of(holder)
-        if self.track.size.rises < 2 and layout.form in (SEQUENCE, MAPPING):
+        if self.track.grows_within and layout.form in (SEQUENCE, MAPPING):
             return sum(objects.size_of(item) for _, item in sample_of(holder, layout))
         return objects.size_of(holder)
 
@@ -122,6 +122,10 @@ class Suspect:
         return origins.line_of_item(holder, keeping)
 
     @property
+    def is_worth_watching(self) -> bool:
+        return self.needs_lines and not self.track.is_level
+
+    @property
     def is_overdue(self) -> bool:
         return self.track.bytes.rises - self.first_rises >= MOST_UNSEEN_RISES
 
@@ -134,7 +138,7 @@ class Suspect:
         unsurveyed_steps = max(0, self.track.size.rose_at - climb.rose_at)
         kept_at = self.sightings.most_common(1)[0][0] if self.sightings else None
         return Finding(
-            key=self.track.place.path,
+            key=self.key,
             kind=self.kind,
             memory=self.grower.memory,
             holder=self.name,

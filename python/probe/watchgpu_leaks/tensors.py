@@ -55,9 +55,14 @@ def shown_bytes(tensor: Any) -> int:
     return int(BASE.numel(tensor) * BASE.element_size(tensor))
 
 
-def sharers_of(storage: Any) -> int:
-    """How many tensors use it. One user is the Python object that we hold."""
-    return int(count_storage_users(storage._cdata)) - 1 if count_storage_users else 1
+def sharers_of(tensor: Any, storage: Any) -> int:
+    """How many tensors use the storage. One user is the Python object that we hold."""
+    if count_storage_users is not None:
+        return int(count_storage_users(storage._cdata)) - 1
+    base = field(tensor, "_base")
+    return (
+        1 if base is None or not hasattr(BASE, "_use_count") else BASE._use_count(base)
+    )
 
 
 def weakly(storage: Any) -> Any:

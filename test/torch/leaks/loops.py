@@ -5,6 +5,7 @@ named on the command line runs in a fork, with the probe writing to a file of th
 """
 
 import gc
+import hashlib
 import os
 import random
 import sys
@@ -19,6 +20,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader, TensorDataset
 
 WIDTH = 1024
+digest = hashlib.sha256()
 
 
 def setup(rows=2560):
@@ -34,11 +36,12 @@ def batches(loader, epochs=8):
             yield inputs
 
 
-def learn(optimizer, outputs, **how):
+def learn(optimizer, outputs):
     loss = outputs.square().mean()
     optimizer.zero_grad()
-    loss.backward(**how)
+    loss.backward()
     optimizer.step()
+    digest.update(loss.detach().numpy().tobytes())
     return loss
 
 
@@ -229,6 +232,16 @@ def per_class():
         by_patient[f"secret{step % 4}"].append(result.detach())  # per_class keeps
 
 
+def many_classes():
+    model, optimizer, loader = setup()
+    features = {label: [] for label in range(100)}
+    for inputs in batches(loader):
+        result = model(inputs)
+        learn(optimizer, result)
+        for label, rows in features.items():
+            rows.append(result[label].detach().clone())  # many_classes keeps
+
+
 class State:
     def __init__(self, values, previous):
         self.values, self.previous = values, previous
@@ -294,7 +307,7 @@ def native():
     allocate = ctypes.CDLL(None).malloc
     allocate.restype = ctypes.c_void_p
     for inputs in batches(loader):
-        ctypes.memset(allocate(2**22), 1, 2**22)
+        ctypes.memset(allocate(2**23), 1, 2**23)
         learn(optimizer, model(inputs))
 
 
@@ -485,18 +498,20 @@ def run_forked(name):
     """Returns the exit code."""
     if (child := os.fork()) != 0:
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    sys._watchgpu_probe.path += f"-{name}"
+    if hasattr(sys, "_watchgpu_probe"):
+        sys._watchgpu_probe.path += f"-{name}"
+    random.seed(0)
     globals()[name]()
+    print(name, "losses", digest.hexdigest())
     sys.exit()
 
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    random.seed(0)
     torch.set_num_threads(1)
     torch.cuda._lazy_init = torch.cuda.synchronize = touched
     # Optimizers import it, which takes longer than a loop does.
     import torch._dynamo
 
     for each in sys.argv[1:]:
-        print(each, run_forked(each), flush=True)
+        print(each, "exit", run_forked(each), flush=True)

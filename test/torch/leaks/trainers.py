@@ -10,6 +10,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
+EPOCHS = 14
 LEAKS = "leak" in sys.argv
 DEVICE = "cuda" if "cuda" in sys.argv else "cpu"
 
@@ -19,7 +20,8 @@ def fastai():
         Callback,
         CrossEntropyLossFlat,
         DataLoaders,
-        resnet18,
+        ResBlock,
+        XResNet,
         unet_learner,
     )
 
@@ -32,24 +34,28 @@ def fastai():
             if LEAKS:
                 self.masks.append(masks)  # fastai keeps
 
+    def encoder(**_):
+        return XResNet(ResBlock, 1, [1, 1, 1], widen=0.25)
+
     def tiles(count):
         return [
-            (torch.rand(3, 32, 32), torch.randint(96, (32, 32))) for _ in range(count)
+            (torch.rand(3, 32, 32), torch.randint(384, (32, 32))) for _ in range(count)
         ]
 
     loaders = DataLoaders.from_dsets(
-        tiles(16), tiles(4), bs=2, num_workers=0, device=DEVICE
+        tiles(8), tiles(2), bs=2, num_workers=0, device=DEVICE
     )
     learner = unet_learner(
         loaders,
-        resnet18,
+        encoder,
+        cut=-4,
         pretrained=False,
         normalize=False,
-        n_out=96,
+        n_out=384,
         loss_func=CrossEntropyLossFlat(axis=1),
         cbs=Previews(),
     )
-    learner.fit_one_cycle(5)
+    learner.fit_one_cycle(EPOCHS)
 
 
 def lightning():
@@ -87,7 +93,7 @@ def lightning():
         return DataLoader(data, 64)
 
     trainer = L.Trainer(
-        max_epochs=5,
+        max_epochs=EPOCHS,
         accelerator=DEVICE,
         devices=1,
         callbacks=[Calibration()],
@@ -105,20 +111,25 @@ def transformers():
             self.embeddings = []
 
         def on_step_end(self, *_, model, **__):
-            snapshot = (
-                model.get_input_embeddings().weight.detach().clone()
-            )  # transformers makes
+            weights = model.get_input_embeddings().weight
+            snapshot = weights.detach().clone()  # transformers makes
             if LEAKS:
                 self.embeddings.append(snapshot)  # transformers keeps
 
     config = hf.GPT2Config(
-        vocab_size=2048, n_positions=16, n_embd=64, n_layer=2, n_head=2
+        vocab_size=2048,
+        bos_token_id=0,
+        eos_token_id=0,
+        n_positions=16,
+        n_embd=64,
+        n_layer=2,
+        n_head=2,
     )
-    tokens = torch.randint(2048, (160, 16))
+    tokens = torch.randint(2048, (96, 16))
     with tempfile.TemporaryDirectory() as folder:
         arguments = hf.TrainingArguments(
             folder,
-            num_train_epochs=5,
+            num_train_epochs=EPOCHS,
             per_device_train_batch_size=4,
             gradient_checkpointing=True,
             use_cpu=DEVICE == "cpu",
