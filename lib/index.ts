@@ -19,6 +19,7 @@ export type {
   WatcherEvents,
   WatchEvent,
 } from './contract/events';
+export type { LeakCleared, LeakEvent } from './contract/leak';
 export type { GpuProcess, GpuSample, SourceKind, ThrottleReason } from './contract/sample';
 export type { GpuSource } from './contract/source';
 export type { ReadOptions, WatchOptions } from './watch/options';

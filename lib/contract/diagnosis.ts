@@ -1,6 +1,7 @@
 import type { Gpu, Observation } from './estimate';
 import type { RunReport } from './events';
 import type { Job } from './job';
+import type { HeldMemory, Leak } from './leak';
 import type { Remedy } from './remedy';
 
 /** May gain members. */
@@ -64,6 +65,9 @@ export interface Diagnosis {
   gpu: { name: string | null; totalBytes: number | null } | null;
   summary: string;
   evidence: Evidence[];
+  /** With `report`, for a job that ran out of memory: what the probe had named, and what held most at the end. */
+  leaks: Leak[];
+  holders: HeldMemory[];
   /** The one to try first is first. */
   remedies: Remedy[];
   /** The usual advice that is wrong for this cause. */

@@ -1,6 +1,7 @@
 import type { ErrorCode, WatchGpuError } from './error';
 import type { Estimate, Plan } from './estimate';
 import type { Interval, Level, Trend } from './forecast';
+import type { HeldMemory, Leak, LeakCleared, LeakEvent } from './leak';
 import type { Remedy } from './remedy';
 import type { GpuProcess, GpuSample, SourceKind } from './sample';
 import type { HostRam } from './source';
@@ -67,6 +68,8 @@ export interface OomRisk extends DeviceEvent, GrowthRate, TimeLeft, StepForecast
   level: 'warning' | 'critical';
   cause: RiskCause;
   process: Holder | null;
+  /** Those that the probe has named, and that account for the growth. */
+  leaks: Leak[];
   message: string;
   remedies: Remedy[];
 }
@@ -155,6 +158,8 @@ export interface WatcherEvents {
   'low-headroom': [LowHeadroom];
   bottleneck: [Bottleneck];
   allocator: [AllocatorEvent];
+  leak: [LeakEvent];
+  'leak-cleared': [LeakCleared];
   'source-error': [WatchGpuError];
 }
 
@@ -168,6 +173,8 @@ export const EVENT_TYPES = Object.keys({
   'low-headroom': 0,
   bottleneck: 0,
   allocator: 0,
+  leak: 0,
+  'leak-cleared': 0,
   'source-error': 0,
 } satisfies Record<keyof WatcherEvents, 0>) as readonly (keyof WatcherEvents)[];
 
@@ -244,6 +251,10 @@ export interface RunReport extends StepPosition {
   /** With the `job` option: calibrated on the run, and held against the room that its device had at the end. */
   estimate: Estimate | null;
   plan: Plan | null;
+  /** From the probe: those that still stand, largest first. */
+  leaks: Leak[];
+  /** From the probe, if the job died for want of memory: the largest of each memory, largest first. */
+  holdersAtFailure: HeldMemory[] | null;
   /** The latest 100. */
   risks: OomRisk[];
   /** The latest 100. */

@@ -1,6 +1,7 @@
 import type { Estimate, Plan } from './estimate';
 import type { Bottleneck, GrowthRate, StepPosition, WatchEvent } from './events';
 import type { Interval, Level, Trend } from './forecast';
+import type { Leak } from './leak';
 
 /** May gain members. */
 export type RecordingFormat = 'watchgpu' | 'nvidia-smi-query' | 'nvidia-smi-table' | 'nvidia-smi-dmon' | 'trainer-log';
@@ -87,6 +88,8 @@ export interface Recording extends StepPosition {
   devices: RecordedDevice[];
   /** In order. Past 10,000 of one type, further ones are counted in a note. */
   events: RecordedEvent[];
+  /** From the probe: those that stood at the end of the last run, largest first. */
+  leaks: Leak[];
   /** With a job. */
   estimate: Estimate | null;
   plan: Plan | null;

@@ -2,6 +2,7 @@ import type { Cause, Diagnosis } from './diagnosis';
 import type { Estimate } from './estimate';
 import type { RunReport, WatchEvent } from './events';
 import type { Job } from './job';
+import type { Leak } from './leak';
 import type { WaitStatus } from './lease';
 
 /** What `runJob` changed for an attempt, and why. */
@@ -43,6 +44,8 @@ export interface Attempt extends AttemptStart {
   peakBytes: number | null;
   /** Null for an unwatched attempt. */
   report: RunReport | null;
+  /** What the probe named and did not withdraw, largest first. It needs no GPU. */
+  leaks: Leak[];
   /** Only for a failed attempt. */
   diagnosis: Diagnosis | null;
 }

@@ -4,6 +4,8 @@ import type { LogLine } from '../formats/failures/clean';
 import { phaseOf } from '../formats/failures/frames';
 import { LogSieve, type Piece } from '../formats/failures/sieve';
 import { findCause } from './cause';
+import { withCures } from './leak-blame';
+import { withProbe } from './leaks';
 import { checkOptions } from './options';
 import { remediesFor } from './remedies';
 import { readRun, type Run } from './run';
@@ -39,7 +41,7 @@ export function createDiagnoser(options: DiagnoseOptions = {}): Diagnoser {
 function conclude(pieces: readonly Piece[], options: DiagnoseOptions): Diagnosis {
   const run = readRun(pieces, options);
   const sizing = new Sizing(run);
-  const finding = findCause(run, sizing);
+  const { finding, leaks, holders } = withProbe(findCause(run, sizing), run);
   const { phase, frame } = phaseOf(run.frames);
   const { cause, isCertain } = finding;
   const { first, last } = run.failure ?? { first: 0, last: -1 };
@@ -53,7 +55,9 @@ function conclude(pieces: readonly Piece[], options: DiagnoseOptions): Diagnosis
     gpu: run.gpu,
     summary: [finding.summary, ...sizing.remarks(cause)].join(' '),
     evidence: evidenceOf(run.lines, [...(finding.proof ?? []), ...(frame ? [frame.index] : []), ...message]),
-    remedies: remediesFor({ run, sizing, finding, phase }),
+    leaks,
+    holders,
+    remedies: withCures(remediesFor({ run, sizing, finding, phase }), leaks, finding.leaks ?? []),
     wontHelp: wontHelp(finding, phase, run),
   };
 }

@@ -1,4 +1,5 @@
 import type { Cause } from '../contract/diagnosis';
+import type { Leak } from '../contract/leak';
 
 export interface Finding {
   cause: Cause;
@@ -12,6 +13,8 @@ export interface Finding {
   outsideBytes?: number;
   /** For creep: how many epochs the job lasted. */
   lifetimeEpochs?: number;
+  /** Those that the probe named, and that account for it. */
+  leaks?: Leak[];
 }
 
 export const COLLECT = "Collect the whole log, and nvidia-smi's output from just before the failure.";

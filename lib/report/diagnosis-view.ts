@@ -1,5 +1,6 @@
 import type { Cause, Diagnosis, Phase } from '../contract/diagnosis';
 import { formatBytes } from '../contract/units';
+import { describeHolder } from '../diagnose/leak-wording';
 import type { ViewLine } from './device-view';
 import { remedyLines } from './estimate-view';
 import { printable } from './text';
@@ -29,7 +30,7 @@ const PHASES: Readonly<Record<Phase, string | null>> = {
 };
 
 export function diagnosisView(diagnosis: Diagnosis): ViewLine[] {
-  const { cause, summary, evidence, remedies, wontHelp } = diagnosis;
+  const { cause, summary, evidence, holders, remedies, wontHelp } = diagnosis;
   const width = String(evidence.at(-1)?.line).length;
   const section = (title: string[], lines: string[]): string[] => (lines.length > 0 ? ['', ...title, ...lines] : []);
   const body = [
@@ -42,6 +43,10 @@ export function diagnosisView(diagnosis: Diagnosis): ViewLine[] {
     ...section(
       ['Evidence:'],
       evidence.map(({ line, text }) => `  ${String(line).padStart(width)}: ${text}`),
+    ),
+    ...section(
+      ['The largest holders at that moment:'],
+      holders.map((holder) => `  - ${describeHolder(holder)}`),
     ),
     ...section(['What to try:'], remedies.flatMap(remedyLines)),
     ...section(

@@ -1,10 +1,21 @@
 import type { RiskCleared, RunReport, WatchEvent } from '../contract/events';
+import type { Leak } from '../contract/leak';
+import type { Remedy } from '../contract/remedy';
 import { formatBytes, formatDuration } from '../contract/units';
 import { deviceName } from '../watch/advice';
 import type { ViewLine } from './device-view';
 import { describeLoad, describeMemory, orUnknown, printable } from './text';
 
 const bullet = (text: string): ViewLine => ({ text: `${' '.repeat(13)}- ${printable(text)}` });
+
+/** A leak's message ends with its first remedy. */
+function untold({ message, remedies }: { message: string; remedies: Remedy[] }): Remedy[] {
+  return remedies.filter(({ text }) => !message.includes(text));
+}
+
+export function leakLines(leaks: readonly Leak[]): ViewLine[] {
+  return leaks.map((leak) => ({ text: printable(`Still growing at the end: ${leak.message}`), tone: 'yellow' }));
+}
 
 export function clearedMessage(event: Omit<RiskCleared, 'time'>): string {
   const ending = {
@@ -36,7 +47,7 @@ export function eventLines(event: WatchEvent): ViewLine[] {
     case 'oom-risk':
       return [
         line(`${event.level.toUpperCase()}: ${event.message}`, event.level === 'critical' ? 'red' : 'yellow'),
-        ...event.remedies.map((remedy) => bullet(remedy.text)),
+        ...untold(event).map((remedy) => bullet(remedy.text)),
       ];
     case 'bottleneck':
       return [
@@ -46,6 +57,8 @@ export function eventLines(event: WatchEvent): ViewLine[] {
       ];
     case 'allocator':
       return [line(event.message), ...event.remedies.map((remedy) => bullet(remedy.text))];
+    case 'leak':
+      return [line(event.message, 'yellow'), ...untold(event).map((remedy) => bullet(remedy.text))];
     case 'risk-cleared':
       return [line(clearedMessage(event))];
     case 'source-error':
@@ -55,12 +68,13 @@ export function eventLines(event: WatchEvent): ViewLine[] {
   }
 }
 
-export function reportLines({ devices, durationSeconds, risks, bottlenecks }: RunReport): ViewLine[] {
-  return devices.map((device) => {
+export function reportLines({ devices, durationSeconds, risks, bottlenecks, leaks }: RunReport): ViewLine[] {
+  const deviceLines = devices.map((device) => {
     const warnings = risks.filter((risk) => risk.id === device.id).length;
     const figures = `peak ${orUnknown(device.peakUsedBytes, formatBytes)}, trend ${device.trend}, ${warnings} OOM ${warnings === 1 ? 'warning' : 'warnings'}`;
     const kinds = new Set(bottlenecks.filter(({ id }) => id === device.id).map(({ kind }) => kind));
     const slowed = kinds.size > 0 ? `; bottlenecks: ${[...kinds].join(', ')}` : '';
     return { text: `Watched ${deviceName(device)} for ${formatDuration(durationSeconds)}: ${figures}${slowed}.` };
   });
+  return [...deviceLines, ...leakLines(leaks)];
 }

@@ -3,7 +3,7 @@ import type { RecordedDevice, RecordedEvent, Recording } from '../contract/recor
 import { formatBytes, formatDuration } from '../contract/units';
 import { describeRate, describeStep } from '../watch/advice';
 import type { ViewLine } from './device-view';
-import { eventLines } from './event-lines';
+import { eventLines, leakLines } from './event-lines';
 import { orUnknown, printable, sparkline } from './text';
 
 const SPARKLINE_WIDTH = 60;
@@ -30,6 +30,7 @@ export function replayView(recording: Recording): ViewLine[] {
     ...(said.length === 0 ? [{ text: 'The watcher would have raised nothing.' }] : []),
     ...said.flatMap((event) => timedLines(event, recording)),
     ...recording.devices.flatMap((device) => [{ text: '' }, ...deviceLines(device, recording)]),
+    ...leakLines(recording.leaks).flatMap((line) => [{ text: '' }, line]),
   ];
 }
 

@@ -5,7 +5,7 @@ import { formatBytes } from '../contract/units';
 import { count } from '../formats/recordings/reader';
 import { deviceName } from '../watch/advice';
 import { diagnosisView } from './diagnosis-view';
-import { eventLines } from './event-lines';
+import { eventLines, leakLines } from './event-lines';
 
 export function runEventLines(event: JobEvent): string[] {
   switch (event.type) {
@@ -30,8 +30,9 @@ export function runEventLines(event: JobEvent): string[] {
 }
 
 export function runResultLines(result: JobResult): string[] {
-  const report = result.attempts.at(-1)?.report;
-  return [...(report ? probeLines(report) : []), ...endingLines(result)];
+  const { report, leaks = [], diagnosis } = result.attempts.at(-1) ?? {};
+  const untold = diagnosis?.leaks.length ? leaks.slice(1) : leaks;
+  return [...(report ? probeLines(report) : []), ...leakLines(untold).map(({ text }) => text), ...endingLines(result)];
 }
 
 function probeLines({ steps, epochsCompleted, devices }: RunReport): string[] {

@@ -2,6 +2,8 @@ import type { Assessment, DeviceEvent, Holder, OomRisk, RiskCause, WatcherEvents
 import { creepMessage, remediesFor, riskMessage } from './advice';
 import { hasComeFree, isFull, type Room } from './fullness';
 import { SEVERITY, UNKNOWN_OUTLOOK, type Outlook } from './outlook';
+import { leakAdvice, probeHint, type LeakAdvice } from './probe/leak-advice';
+import type { NamedLeaks } from './probe/named-leaks';
 import type { Schedule } from './schedule';
 import { inSteps } from './step-outlook';
 
@@ -47,6 +49,7 @@ class Hold {
 export class Alarm {
   readonly #schedule: Schedule;
   readonly #emit: Emit;
+  readonly #leaks: NamedLeaks;
   readonly #explain: (outlook: Outlook) => Circumstances;
   readonly #creepHold = new Hold();
   readonly #riskHold = new Hold();
@@ -58,9 +61,10 @@ export class Alarm {
   #hasFilled = false;
   #isJobGone = false;
 
-  constructor(schedule: Schedule, emit: Emit, explain: (outlook: Outlook) => Circumstances) {
+  constructor(schedule: Schedule, emit: Emit, leaks: NamedLeaks, explain: (outlook: Outlook) => Circumstances) {
     this.#schedule = schedule;
     this.#emit = emit;
+    this.#leaks = leaks;
     this.#explain = explain;
   }
 
@@ -79,6 +83,7 @@ export class Alarm {
       [this.#grounds, this.#isJobGone] = [outlook, false];
       this.#riskHold.extend(outlook, this.#schedule);
       if (SEVERITY[outlook.level] > SEVERITY[this.#risk?.level ?? 'ok']) this.#raise(outlook, outlook.level);
+      else if (this.#hasLearntItsLeak(outlook)) this.#raise(outlook, this.#risk!.level);
     }
     if (this.#risk === null) return;
     // Growth also stops when there is no room for more.
@@ -112,6 +117,16 @@ export class Alarm {
     };
   }
 
+  #hasLearntItsLeak(outlook: Outlook): boolean {
+    const { leaks, cause } = this.#risk!;
+    return leaks.length === 0 && this.#leaks.standing.length > 0 && this.#advice(outlook, cause).leaks.length > 0;
+  }
+
+  #advice({ growthBytesPerSecond, growingSince }: Outlook, cause: RiskCause): LeakAdvice {
+    const { now } = this.#schedule;
+    return leakAdvice(this.#leaks, cause, (growthBytesPerSecond ?? 0) * (now - (growingSince ?? now)));
+  }
+
   /** The next job may live close to the limit, and must not inherit the risk. */
   #isOutOfRoom(room: Room): boolean {
     return this.#hasFilled && !this.#isJobGone ? !hasComeFree(room) : isFull(room);
@@ -138,13 +153,17 @@ export class Alarm {
     const { growthBytesPerStep } = inSteps(outlook, this.#schedule);
     const rates = { growthBytesPerEpoch, growthBytesPerSecond, growthBytesPerStep };
     const memory = cause === 'host-ram' ? 'host' : 'gpu';
-    this.#emit('creep', { ...device, memory, ...rates, process, message: creepMessage(subject, rates, process) });
+    const more = [...this.#advice(outlook, cause).sentences, ...probeHint(this.#leaks, cause)];
+    const message = [creepMessage(subject, rates, process), ...more].join(' ');
+    this.#emit('creep', { ...device, memory, ...rates, process, message });
   }
 
   #raise(outlook: Outlook, level: OomRisk['level']): void {
     const { device, subject, cause, process } = this.#explain(outlook);
     const { epochsLeft, secondsLeft, growthBytesPerEpoch, growthBytesPerSecond } = outlook;
     const steps = inSteps(outlook, this.#schedule);
+    const advice = this.#advice(outlook, cause);
+    const forecast = riskMessage(subject, { ...outlook, ...steps }, cause, process, this.#schedule);
     this.#risk = {
       ...device,
       level,
@@ -155,8 +174,9 @@ export class Alarm {
       growthBytesPerSecond,
       ...steps,
       process,
-      message: riskMessage(subject, { ...outlook, ...steps }, cause, process, this.#schedule),
-      remedies: remediesFor(cause, outlook, process),
+      leaks: advice.leaks,
+      message: [forecast, ...advice.sentences].join(' '),
+      remedies: advice.remedies(remediesFor(cause, outlook, process)),
     };
     this.#emit('oom-risk', structuredClone(this.#risk));
   }

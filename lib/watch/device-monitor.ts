@@ -12,6 +12,7 @@ import { MemoryTrack } from './memory-track';
 import { graver, outlookByTime, UNKNOWN_OUTLOOK, type Outlook } from './outlook';
 import { AllocatorMonitor } from './probe/allocator-monitor';
 import { explainAllocator } from './probe/explain';
+import type { NamedLeaks } from './probe/named-leaks';
 import type { AllocatorReading } from './probe/probed-job';
 import type { Schedule } from './schedule';
 
@@ -26,6 +27,7 @@ const BOUNDLESS_BYTES = 2 ** 50;
 export class DeviceMonitor {
   readonly #schedule: Schedule;
   readonly #ownership: Ownership;
+  readonly #leaks: NamedLeaks;
   readonly #emit: Emit;
   readonly #device: MemoryTrack;
   /** The trainer's own figure, which shows a leak that PyTorch's cache hides from the driver. */
@@ -54,14 +56,15 @@ export class DeviceMonitor {
   /** How many times another job has taken the device over. */
   restarts = 0;
 
-  constructor(first: GpuSample, schedule: Schedule, ownership: Ownership, emit: Emit) {
+  constructor(first: GpuSample, schedule: Schedule, ownership: Ownership, leaks: NamedLeaks, emit: Emit) {
     this.sample = first;
     this.#schedule = schedule;
     this.#ownership = ownership;
+    this.#leaks = leaks;
     this.#emit = emit;
     this.#device = new MemoryTrack(schedule);
     this.#trainer = new MemoryTrack(schedule);
-    this.#alarm = new Alarm(schedule, emit, (outlook) => this.#explain(outlook));
+    this.#alarm = new Alarm(schedule, emit, leaks, (outlook) => this.#explain(outlook));
   }
 
   get identity(): DeviceEvent {
@@ -225,7 +228,7 @@ export class DeviceMonitor {
     if (isCalm) this.#announced.clear();
     if (isCalm || state === 'stable' || state === 'unknown' || this.#announced.has(state)) return;
     this.#announced.add(state);
-    const explanation = explainAllocator(state, status, deviceName(this.sample));
+    const explanation = explainAllocator(state, status, deviceName(this.sample), this.#leaks.standing);
     this.#emit('allocator', { ...this.identity, ...status, state, ...explanation });
   }
 

@@ -2,7 +2,7 @@ import type { WatchEvent } from '../contract/events';
 
 /** For each type of event that may be dropped. */
 const MOST_WAITING = 1000;
-const NEVER_DROPPED: readonly WatchEvent['type'][] = ['oom-risk', 'risk-cleared'];
+const NEVER_DROPPED: readonly WatchEvent['type'][] = ['oom-risk', 'risk-cleared', 'leak', 'leak-cleared'];
 
 /** One `for await` loop's events. A slow loop loses its oldest samples, never a risk. */
 export class EventQueue implements AsyncIterableIterator<WatchEvent> {

@@ -3,6 +3,7 @@ import { rangeOf } from '../contract/sample';
 import type { HostRam } from '../contract/source';
 import { Alarm, type Emit } from './alarm';
 import { MemoryTrack } from './memory-track';
+import type { NamedLeaks } from './probe/named-leaks';
 import type { Schedule } from './schedule';
 
 /** The job's host RAM, against the machine's or its cgroup's limit. */
@@ -14,9 +15,9 @@ export class HostMonitor {
   peakBytes: number | null = null;
 
   /** Events name `jobDevice`, because every event is about a device. */
-  constructor(schedule: Schedule, emit: Emit, jobDevice: () => DeviceEvent) {
+  constructor(schedule: Schedule, emit: Emit, leaks: NamedLeaks, jobDevice: () => DeviceEvent) {
     this.#track = new MemoryTrack(schedule);
-    this.#alarm = new Alarm(schedule, emit, () => {
+    this.#alarm = new Alarm(schedule, emit, leaks, () => {
       const device = jobDevice();
       const subject = `The ${device.source === 'simulated' ? 'simulated ' : ''}job's host RAM`;
       return { device, subject, cause: 'host-ram', process: null };

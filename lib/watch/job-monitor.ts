@@ -139,6 +139,7 @@ export class JobMonitor {
       growthBytesPerSecond: null,
       growthBytesPerStep: null,
       process: neighbours[0] ?? null,
+      leaks: [],
       message: capacityMessage(this.#room!, this.#currentOutlook().unconstrained),
       remedies: this.plan()!.remedies,
     };

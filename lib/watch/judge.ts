@@ -4,6 +4,7 @@ import type { SourceForecast } from '../contract/source';
 import type { RunInput, RunSettings } from '../formats/recordings/run-input';
 import type { Emit } from './alarm';
 import { FaultLog } from './fault-log';
+import { NamedLeaks } from './probe/named-leaks';
 import { RunMonitor } from './run-monitor';
 import { Schedule } from './schedule';
 
@@ -20,7 +21,7 @@ export class Judge {
   #now = 0;
 
   /** Throws if the job cannot be estimated. */
-  constructor({ totalEpochs, hasProgress, job, platform }: RunSettings, onEvent: Emit) {
+  constructor({ totalEpochs, hasProgress, job, platform }: RunSettings, startTime: number, onEvent: Emit) {
     const emit: Emit = (type, payload) => {
       if (type === 'oom-risk') keepLatest(this.#risks, structuredClone(payload as OomRisk));
       if (type === 'bottleneck') keepLatest(this.#bottlenecks, structuredClone(payload as Bottleneck));
@@ -29,7 +30,8 @@ export class Judge {
     };
     this.#faults = new FaultLog((error) => emit('source-error', error));
     this.#schedule = new Schedule(() => this.#now, totalEpochs, hasProgress);
-    this.monitor = new RunMonitor(this.#schedule, emit, job, platform);
+    const leaks = new NamedLeaks(emit, () => Math.round(startTime + 1000 * this.#now));
+    this.monitor = new RunMonitor(this.#schedule, emit, leaks, job, platform);
   }
 
   get epochsCompleted(): number {

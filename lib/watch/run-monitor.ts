@@ -11,6 +11,7 @@ import { DeviceMonitor } from './device-monitor';
 import { HostMonitor } from './host-monitor';
 import { JobMonitor } from './job-monitor';
 import { SEVERITY } from './outlook';
+import type { NamedLeaks } from './probe/named-leaks';
 import { ProbedJob } from './probe/probed-job';
 import type { Schedule } from './schedule';
 
@@ -22,6 +23,7 @@ export class RunMonitor {
   readonly #emit: Emit;
   readonly #ownership = new Ownership();
   readonly #probed = new ProbedJob();
+  readonly #leaks: NamedLeaks;
   readonly #host: HostMonitor;
   readonly #job: JobMonitor | null;
   readonly #batchSize: number | undefined;
@@ -33,12 +35,13 @@ export class RunMonitor {
   /** Epochs that ended before the first sample, and so before there was a device to report them for. */
   #earlyEpochs: number[] = [];
 
-  constructor(schedule: Schedule, emit: Emit, job: Job | undefined, platform: Platform | null) {
+  constructor(schedule: Schedule, emit: Emit, leaks: NamedLeaks, job: Job | undefined, platform: Platform | null) {
     this.#batchSize = job?.batchSize;
     this.#platform = platform;
     this.#schedule = schedule;
     this.#emit = emit;
-    this.#host = new HostMonitor(schedule, emit, () => this.#jobDevice()!.identity);
+    this.#leaks = leaks;
+    this.#host = new HostMonitor(schedule, emit, leaks, () => this.#jobDevice()!.identity);
     this.#job = job === undefined ? null : new JobMonitor(job, schedule, this.#ownership, emit);
   }
 
@@ -80,6 +83,7 @@ export class RunMonitor {
   }
 
   observeProbe(report: ProbeReport): void {
+    this.#leaks.take(report);
     const samples = this.#present.map(({ sample }) => sample);
     for (const [id, reading] of this.#probed.take(this.#schedule.now, report, samples))
       this.#devices.get(id)!.observeAllocator(reading);
@@ -158,6 +162,8 @@ export class RunMonitor {
       peakHostRamBytes: this.#host.peakBytes,
       estimate: this.#job?.estimate() ?? null,
       plan: this.#job?.plan() ?? null,
+      leaks: this.#leaks.standing,
+      holdersAtFailure: this.#leaks.holdersAtFailure,
     };
   }
 
@@ -171,7 +177,7 @@ export class RunMonitor {
   #monitorOf(sample: GpuSample): DeviceMonitor {
     const known = this.#devices.get(sample.id);
     if (known) return known;
-    const device = new DeviceMonitor(sample, this.#schedule, this.#ownership, this.#emit);
+    const device = new DeviceMonitor(sample, this.#schedule, this.#ownership, this.#leaks, this.#emit);
     const bottlenecks = new BottleneckMonitor(device, {
       schedule: this.#schedule,
       ownership: this.#ownership,

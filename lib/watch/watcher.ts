@@ -64,17 +64,17 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
   constructor(options: WatchOptions, feed: Feed) {
     super();
     const { devices, job, pid, progress, record, signal, totalEpochs } = options;
-    const startedAt = feed.now();
+    const [startedAt, startTime] = [feed.now(), feed.time()];
     this.#devices = devices && [...devices];
     this.#signal = signal;
     // To the microsecond, which keeps a recording's lines short.
     this.#clock = () => Math.round(1000 * (feed.now() - startedAt)) / 1e6;
     const settings = { totalEpochs, hasProgress: progress !== undefined, platform: feed.platform(), job };
-    this.#judge = new Judge(settings, (type, payload) => this.#dispatcher.enqueue(type, payload));
+    this.#judge = new Judge(settings, startTime, (type, payload) => this.#dispatcher.enqueue(type, payload));
     this.#readHost = feed.probeHost();
     this.#readJob = pid === undefined ? () => null : feed.probeJob(pid);
     if (record !== undefined)
-      this.#recorder = new Recorder(record, settings, feed.time(), (error) => this.#onRecordFault(error));
+      this.#recorder = new Recorder(record, settings, startTime, (error) => this.#onRecordFault(error));
     if (signal?.aborted) void this.stop();
     else this.#start(options, feed);
   }

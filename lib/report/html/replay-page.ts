@@ -3,6 +3,7 @@ import type { Remedy } from '../../contract/remedy';
 import { formatBytes } from '../../contract/units';
 import { clearedMessage } from '../event-lines';
 import { describePlace } from '../replay-view';
+import { leakHeadline, leakSection } from './leak-section';
 import { markup } from './markup';
 import type { Page } from './page';
 import { breakdownSection, list, remedyList, section, table, type Row } from './sections';
@@ -14,8 +15,15 @@ export function replayPage(file: string, recording: Recording): Page {
   const { devices, events, estimate, plan, notes, isSimulated } = recording;
   const told = events.filter(({ type }) => type !== 'epoch');
   const suspected = devices.flatMap((device) => device.suspectedBottlenecks);
-  const advice = [...told, ...suspected];
+  // A checklist is out of date once the leak has a name, and so is the cure of a leak that was withdrawn.
+  const named = new Set(
+    told.flatMap((event) => (event.type === 'oom-risk' && event.leaks.length > 0 ? event.cause : [])),
+  );
+  const isOutdated = (event: RecordedEvent): boolean =>
+    event.type === 'leak' || (event.type === 'oom-risk' && event.leaks.length === 0 && named.has(event.cause));
+  const advice = [...told.filter((event) => !isOutdated(event)), ...suspected];
   const remedies = [
+    ...recording.leaks.flatMap((leak) => leak.remedies),
     ...advice.flatMap((event) => ('remedies' in event ? event.remedies : [])),
     ...(plan?.remedies ?? []),
   ];
@@ -24,6 +32,7 @@ export function replayPage(file: string, recording: Recording): Page {
     subject: isSimulated ? `${file}, a SIMULATED run` : file,
     ...verdictOn(recording),
     sections: [
+      ...recording.leaks.map(leakSection),
       ...devices.map((device) => timelineSection(recording, device)),
       section(
         'What the watcher said',
@@ -52,6 +61,9 @@ function verdictOn(recording: Recording): Pick<Page, 'headline' | 'tone'> {
       tone,
     };
   }
+  const [leak] = recording.leaks;
+  if (leak) return { headline: leakHeadline(leak), tone: 'warning' };
+  if (devices.length === 0) return { headline: 'No GPU was watched, and no leak was left standing.', tone: 'note' };
   const kinds = new Set(events.flatMap((event) => (event.type === 'bottleneck' ? event.kind : [])));
   if (kinds.size > 0) return { headline: `The run was slowed: ${[...kinds].join(', ')}.`, tone: 'warning' };
   const peakBytes = Math.max(0, ...devices.map(({ peakUsedBytes }) => peakUsedBytes ?? 0));

@@ -45,7 +45,8 @@ export async function admit(request: Request): Promise<Place> {
     const isChosen = options.devices !== undefined;
     const isUnseen = !isChosen && ['no-visible-device', 'ambiguous-devices'].includes(error.code);
     if (!isUnseen && !NO_DRIVER.includes(error.code)) throw error;
-    announcer.warn('unwatched', `The job runs unwatched (${error.code}): ${error.message}`);
+    const probed = options.probe ? ' The probe still looks for leaks.' : '';
+    announcer.warn('unwatched', `The job runs unwatched (${error.code}): ${error.message}${probed}`);
     return UNWATCHED;
   }
 }

@@ -7,6 +7,7 @@ import { EVENT_TYPES } from '../../contract/events';
 import type { Attempt, AttemptStart, JobChange } from '../../contract/run';
 import { createDiagnoser } from '../../diagnose/diagnose';
 import { estimate } from '../../estimate/estimate';
+import { noGpu } from '../../telemetry/no-gpu-feed';
 import type { WatchOptions } from '../../watch/options';
 import { watchGpu, type Watcher } from '../../watch/watcher';
 import type { Place, Request } from './admit';
@@ -51,8 +52,7 @@ export async function runAttempt(plan: Plan): Promise<Ending> {
     ...richBarEnv(inherited, options, place.devices.length > 0),
     ...place.env,
   };
-  const isHeard = options.probe !== false && place.devices.length > 0;
-  const probe = isHeard ? probeChannel(options.probe === true, inherited, plan.announcer) : null;
+  const probe = options.probe === false ? null : probeChannel(options.probe === true, inherited, plan.announcer);
   const child = await startChild({ command, args, cwd, env: { ...inherited, ...env, ...probe?.env }, stdin, graceMs });
   plan.onSpawn(child);
   try {
@@ -82,12 +82,12 @@ async function follow(
   const [progress, checkpoints] = [new PassThrough().resume(), new Checkpoints()];
   const footprint = new Footprint(place.devices, (pid) => child.owns(pid));
   const watcher = watch(plan, { pid: child.pid, progress, probe })?.on('sample', (sample) => footprint.see(sample));
-  const { resume } = options;
+  const [{ resume }, isWatched] = [options, place.devices.length > 0];
   const restarter = resume && watcher && new Restarter({ child, watcher, checkpoints, resume, resumedFrom, announcer });
   const drain = followOutput(child, options, {
     onLog: (text) => diagnoser.push(text),
     onProgress(text) {
-      if (watcher) progress.write(text);
+      if (isWatched) progress.write(text);
       if (resume) checkpoints.push(text);
       if (restarter) setImmediate(() => restarter.onProgress());
     },
@@ -111,8 +111,9 @@ async function follow(
   const { exitCode, exitSignal, leftovers, survivors } = await child.exit;
   const durationSeconds = Math.round(performance.now() - startedAt) / 1000;
   await drain();
-  const report = (await watcher?.stop()) ?? null;
-  if (options.probe && exitCode === 0 && report?.steps === null && !report.devices.some(({ allocator }) => allocator))
+  const seen = await watcher?.stop();
+  const report = (isWatched && seen) || null;
+  if (options.probe && exitCode === 0 && seen?.steps === null && !seen.devices.some(({ allocator }) => allocator))
     announcer.warn('no-probe', SILENT_PROBE);
   if (leftovers > 0 && exitCode === 0)
     announcer.warn('leftovers', `The job left ${leftovers} of its processes running, and they were stopped.`);
@@ -132,11 +133,12 @@ async function follow(
   const outcome = plan.signal.aborted && child.wasInterrupted ? 'aborted' : ownOutcome;
   if (outcome === 'failed') {
     const [gpu, observed] = [footprint.device, plan.observed];
-    Object.assign(circumstances, { job, gpu, observed, exitCode, exitSignal, report: report ?? undefined });
+    Object.assign(circumstances, { job, gpu, observed, exitCode, exitSignal, report: seen });
   }
   const diagnosis = outcome === 'failed' ? readLog() : null;
   const { peakBytes } = footprint;
-  const attempt = { ...start, outcome, exitCode, exitSignal, durationSeconds, peakBytes, report, diagnosis } as const;
+  const [ending, leaks] = [{ outcome, exitCode, exitSignal, durationSeconds } as const, seen?.leaks ?? []];
+  const attempt = { ...start, ...ending, peakBytes, report, leaks, diagnosis };
   return { attempt, footprint, checkpoint: restart?.checkpoint ?? checkpoints.complete, restart, survivors, readLog };
 }
 
@@ -144,10 +146,13 @@ function watch(
   { options, place, job, announcer }: Plan,
   inputs: Pick<WatchOptions, 'pid' | 'progress' | 'probe'>,
 ): Watcher | undefined {
-  if (place.devices.length === 0) return undefined;
   const { source, intervalMs, totalEpochs, record } = options;
-  const devices = place.devices.map(({ id }) => id);
-  const watcher = watchGpu({ source, intervalMs, totalEpochs, record, devices, ...inputs, job: job ?? undefined });
+  const [devices, { probe }] = [place.devices.map(({ id }) => id), inputs];
+  if (devices.length === 0 && probe === undefined) return undefined;
+  const watcher =
+    devices.length > 0
+      ? watchGpu({ source, intervalMs, totalEpochs, record, devices, ...inputs, job: job ?? undefined })
+      : watchGpu({ source: noGpu(), probe, totalEpochs, record: options.probe ? record : undefined });
   for (const type of PLAIN_EVENTS) watcher.on(type, (payload: object) => announcer.emit({ type, ...payload } as never));
   return watcher.on('source-error', (error) => announcer.emit({ type: 'source-error', ...error.toJSON() }));
 }

@@ -76,7 +76,8 @@ export function estimatedBatch(remedies: readonly Remedy[]): number | undefined 
   return remedies.find(({ id, deviceBytes }) => id === 'smaller-batch' && deviceBytes)?.change?.batchSize;
 }
 
-function fewerWorkers({ diagnosis: { cause }, recipe, settings }: Failure): Step | string {
+function fewerWorkers({ diagnosis: { cause, leaks, remedies }, recipe, settings }: Failure): Step | string {
+  if (leaks.length > 0 && !remedies.some(({ id }) => id === 'fewer-workers')) return 'Only an edit cures the leak.';
   if (!recipe.canSet('workers', settings)) return cannotSet('workers', settings);
   if (settings.workers === 0) return 'The data loader has no workers left to give up.';
   const workers = Math.floor(settings.workers! / 2);

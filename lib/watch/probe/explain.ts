@@ -1,5 +1,7 @@
 import type { AllocatorEvent, AllocatorFigures } from '../../contract/events';
+import type { Leak } from '../../contract/leak';
 import { formatBytes } from '../../contract/units';
+import { leaksBehind, withCures } from '../../diagnose/leak-blame';
 import { EXPANDABLE_SEGMENTS } from '../../estimate/plan/wording';
 import { FIND_RETAINED_TENSORS } from '../advice';
 
@@ -7,13 +9,15 @@ export function explainAllocator(
   state: AllocatorEvent['state'],
   { floorBytes, reservedBytes, peakAllocatedBytes, splitBytes, retries }: AllocatorFigures,
   gpu: string,
+  leaks: readonly Leak[],
 ): Pick<AllocatorEvent, 'message' | 'remedies'> {
   const reserved = formatBytes(reservedBytes);
+  const onGpu = leaksBehind(leaks, 'gpu', 0);
   switch (state) {
     case 'leak':
       return {
         message: `Tensors leak on ${gpu}: what stays allocated between steps has risen to ${formatBytes(floorBytes)}. The driver shows that only once PyTorch's cache of ${reserved} is used up.`,
-        remedies: [{ ...FIND_RETAINED_TENSORS }],
+        remedies: withCures([{ ...FIND_RETAINED_TENSORS }], onGpu, onGpu),
       };
     case 'cache':
       return {

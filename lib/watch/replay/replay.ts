@@ -65,7 +65,8 @@ export class Replay implements Sink {
       showPeak: (id, bytes) => this.#devices.get(id)?.addPoint(now.at, bytes),
       close: () => {
         if (pace.isSparse && start.memory === 'device') this.note(SPARSE);
-        const { devices, epochsCompleted, totalEpochs, stepsCompleted, totalSteps, estimate, plan } = judge.report();
+        const { devices, epochsCompleted, totalEpochs, stepsCompleted, totalSteps, leaks, estimate, plan } =
+          judge.report();
         for (const { id, peakUsedBytes } of devices) {
           const [device, { monitor }] = [this.#devices.get(id)!, judge];
           // A spike after the last sample is in no sample.
@@ -73,7 +74,7 @@ export class Replay implements Sink {
           device.endRun(number, now.at, monitor.assess(id), (monitor.suspicions(id) ?? []).map(place));
         }
         if (number === recording.runs)
-          Object.assign(recording, { epochsCompleted, totalEpochs, stepsCompleted, totalSteps, estimate, plan });
+          Object.assign(recording, { epochsCompleted, totalEpochs, stepsCompleted, totalSteps, leaks, estimate, plan });
       },
     };
   }
@@ -106,10 +107,10 @@ export class Replay implements Sink {
       settings.job = undefined;
     }
     try {
-      return new Judge(settings, emit);
+      return new Judge(settings, start.startTime ?? 0, emit);
     } catch (error) {
       this.note(`The recorded job cannot be estimated, so the run was judged without it: ${messageOf(error)}`);
-      return new Judge({ ...settings, job: undefined }, emit);
+      return new Judge({ ...settings, job: undefined }, start.startTime ?? 0, emit);
     }
   }
 
@@ -168,6 +169,7 @@ function emptyRecording({ format, axis, startTime, memory }: RunStart): Recordin
     totalSteps: null,
     devices: [],
     events: [],
+    leaks: [],
     estimate: null,
     plan: null,
     notes: [],
