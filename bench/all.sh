@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 source scripts/torch-python.sh
 
 status=0
-for name in overhead estimate diagnose run fleet torch; do
+for name in overhead estimate diagnose run fleet torch probe; do
   echo "== $name"
   node "bench/$name.cjs" || status=1
 done
