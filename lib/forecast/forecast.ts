@@ -1,25 +1,24 @@
-import type { Axis, Forecast, ForecastOptions, Interval, Level, MemoryPoint } from '../contract/forecast';
-import { GiB } from '../contract/units';
+import type { Axis, Forecast, ForecastOptions, Level, MemoryPoint } from '../contract/forecast';
+import { findClimb, type ClimbLimits } from './climb';
 import { findGrowth, LEAST_POINTS, type Growth } from './growth';
 import { checkForecastOptions, orderedPoints } from './input';
 import { fitLine, withoutOneOffs } from './line';
+import { project } from './projection';
 import { first, isEmptyCard, last, since, span, type Series } from './series';
 import { growthToCome } from './shape';
+import { SETTLING_SECONDS, StartUp } from './start-up';
 import { findSurge } from './surge';
 
 export const CRITICAL_EPOCHS = 2;
 export const CRITICAL_SECONDS = 300;
-/** A job loads its model and fills its caches within about this long. */
-const SETTLING_SECONDS = 300;
 
 const LEAST_POINTS_WHILE_SETTLING = 16;
-/** Growth seen for less than the settling time is not carried further than this many times its own length. */
-const SETTLING_REACH = 10;
-const LARGEST_CONTEXT_BYTES = 1.5 * GiB;
+/** Readings closer together than this see the stages of one training step, or of one load. */
+const STAIR_SECONDS = 10;
+/** In epochs or steps. */
+const WARM_UP_UNITS = 4;
 /** In standard errors. */
 const FLOOR_SIGNIFICANCE = 12;
-/** However exact the fit, a real leak's rate wanders. */
-const LEAST_SLOPE_DOUBT = 0.15;
 
 /** Says whether memory is creeping, and when it will be full. docs/forecast.md gives the method. */
 export function forecast(points: readonly MemoryPoint[], options: ForecastOptions): Forecast {
@@ -41,28 +40,42 @@ export function forecastOrdered(points: readonly MemoryPoint[], options: Forecas
   const spacing = last(peaks).at - peaks[peaks.length - 2]!.at;
   const isRapid = axis === 'seconds' && spacing * LEAST_POINTS < SETTLING_SECONDS;
   const leastPoints = isRapid ? LEAST_POINTS_WHILE_SETTLING : LEAST_POINTS;
+  // Old readings are merged, which leaves an empty card to show in the first point's floor.
+  const wasEmpty = start > 0 || isEmptyCard(run[0]!.floorBytes ?? Infinity, first(peaks).bytes);
+  const startUp = axis === 'seconds' ? new StartUp(peaks, wasEmpty) : null;
 
   const steady = findGrowth(peaks, leastPoints) ?? findFloorGrowth(floors, peaks, leastPoints);
-  const surge = isRapid ? null : findSurge(peaks, capacityBytes);
-  const growth = surge !== null && surge.slope > 2 * (steady?.slope ?? 0) ? surge : steady;
-  if (growth === null) return withoutGrowth(run.length >= leastPoints ? 'stable' : 'unknown');
+  const trend = steeper(steady, isRapid ? null : findSurge(peaks, capacityBytes));
+  const isLoading = trend !== null && startUp !== null && startUp.isLoading(trend.window);
+  const lasts = trend !== null && !isLoading && last(peaks).bytes + growthToCome(peaks) >= capacityBytes;
+  const growth = steeper(lasts ? trend : null, findClimb(peaks, climbLimits(peaks, startUp, capacityBytes)));
+  if (growth === null) return withoutGrowth(!isLoading && (trend || run.length >= leastPoints) ? 'stable' : 'unknown');
 
-  const { at: now, bytes: usedBytes } = last(peaks);
-  if (usedBytes + growthToCome(peaks) < capacityBytes) return withoutGrowth('stable');
-  const isSettling = axis === 'seconds' && span(growth.window) < SETTLING_SECONDS;
-  // A model that is being loaded climbs from a bare context as steadily as any leak.
-  if (isSettling && start > 0 && first(growth.window).bytes <= LARGEST_CONTEXT_BYTES) return withoutGrowth('unknown');
-
+  const now = last(peaks).at;
   const fullAt = project(growth, capacityBytes, now);
   const endsAt = options.endsAt ?? now + Math.max(span(peaks), leastHorizon(axis, spacing));
-  const horizon = isSettling ? Math.min(endsAt, now + SETTLING_REACH * span(growth.window)) : endsAt;
+  const reach = startUp?.reachOf(growth.window, capacityBytes) ?? Infinity;
+  const fillsInTime = fullAt.expected <= Math.min(endsAt, now + reach) && now < endsAt;
   return {
     trend: 'creep',
-    level: fullAt.expected <= horizon && now < endsAt ? urgency(fullAt.expected - now, axis, spacing) : 'ok',
+    level: fillsInTime ? urgency(fullAt.expected - now, axis, spacing) : 'ok',
     growthBytesPerUnit: growth.slope,
     growingSince: first(growth.window).at,
     fullAt,
   };
+}
+
+/** The better founded growth stands unless the other is far steeper. */
+function steeper(founded: Growth | null, other: Growth | null): Growth | null {
+  return other !== null && other.slope > 2 * (founded?.slope ?? 0) ? other : founded;
+}
+
+function climbLimits(peaks: Series, startUp: StartUp | null, capacityBytes: number): ClimbLimits {
+  if (startUp === null) return { capacityBytes, after: -Infinity, leastGap: 0, warmUp: WARM_UP_UNITS };
+  // Dense readings are a watcher's, which most often begins with the job, whatever else is on the card.
+  const isDense = span(peaks) < STAIR_SECONDS * (peaks.length - 1);
+  const beganAt = startUp.beganAt ?? (isDense ? first(peaks).at : -Infinity);
+  return { capacityBytes, after: beganAt + SETTLING_SECONDS, leastGap: STAIR_SECONDS, warmUp: SETTLING_SECONDS };
 }
 
 function withoutGrowth(trend: 'unknown' | 'stable'): Forecast {
@@ -85,16 +98,6 @@ function findFloorGrowth(floors: Series, peaks: Series, leastPoints: number): Gr
 function startOfLatestJob(points: readonly MemoryPoint[]): number {
   const usedAt = (i: number): number => points[i]?.usedBytes ?? 0;
   return points.findLastIndex(({ usedBytes }, i) => isEmptyCard(usedBytes, Math.max(usedAt(i - 1), usedAt(i + 1)))) + 1;
-}
-
-function project({ slope, slopeError, reachBytes }: Growth, capacityBytes: number, now: number): Interval {
-  const doubt = Math.min(0.75, Math.max(LEAST_SLOPE_DOUBT, (2 * slopeError) / slope));
-  const fullAt = (bytes: number, rate: number): number => now + Math.max(0, capacityBytes - bytes) / rate;
-  return {
-    low: fullAt(reachBytes.high, slope * (1 + doubt)),
-    expected: fullAt(reachBytes.expected, slope),
-    high: fullAt(reachBytes.low, slope * (1 - doubt)),
-  };
 }
 
 // A step has no fixed length, so on that axis the gap between two points stands in for an epoch.

@@ -70,15 +70,20 @@ export function hasStalled(series: Series, slope: number): boolean {
 }
 
 /** Memory has swung across the middle of this climb, and back, at least twice before: a sawtooth, or noise. */
-export function isUsualSwing(earlier: Series, fromBytes: number, toBytes: number): boolean {
+export function isUsualSwing(earlier: Series, fromBytes: number, toBytes: number, duration: number): boolean {
   const third = (toBytes - fromBytes) / 3;
-  let swings = 0;
+  const falls: number[] = [];
   let isHigh = false;
-  for (const { bytes } of earlier) {
+  for (const { at, bytes } of earlier) {
     if (bytes >= toBytes - third) isHigh = true;
-    else if (isHigh && bytes <= fromBytes + third) [swings, isHigh] = [swings + 1, false];
+    else if (isHigh && bytes <= fromBytes + third) {
+      falls.push(at);
+      isHigh = false;
+    }
   }
-  return swings + Number(isHigh) >= 2;
+  if (isHigh) falls.push(last(earlier).at);
+  // A climb that has long outlasted every swing is not another of them.
+  return falls.slice(1).some((at, i) => 3 * (at - falls[i]!) >= duration);
 }
 
 /** What is still to come of growth that keeps slowing, as a filling cache's does. Infinite for any other growth. */

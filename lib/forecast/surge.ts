@@ -31,6 +31,6 @@ export function findSurge(run: Series, capacityBytes: number): Growth | null {
 
 // The first point is left out: the first epoch is often higher than those after it.
 function standsOut(before: Series, firstHigh: number, step: number): boolean {
-  const settled = before.slice(1);
-  return highest(settled) < firstHigh && changes(settled).every((change) => change > -step / 2);
+  const settled = before.length > 2 ? before.slice(1) : before;
+  return highest(settled) + step / 2 < firstHigh && changes(settled).every((change) => change > -step / 2);
 }

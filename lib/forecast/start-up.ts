@@ -1,0 +1,67 @@
+// A model that is being loaded climbs as steeply and as steadily as any leak. All of this is for the `seconds` axis.
+import { sum } from 'simple-statistics';
+import { GiB, MiB } from '../contract/units';
+import { sumOfSquares } from './line';
+import { changes, first, last, since, span, type Series } from './series';
+
+/** A job loads its model and fills its caches within about this long. */
+export const SETTLING_SECONDS = 300;
+
+const LARGEST_CONTEXT_BYTES = 1.5 * GiB;
+/** A desktop or a waiting context holds a card at one level for at least this many readings. */
+const LEAST_IDLE_POINTS = 3;
+/** On a card that was never empty, a slower climb is more likely a small job's leak. */
+const LEAST_LOADING_BYTES_PER_SECOND = 100 * MiB;
+/** Rises of at least this share of the load's own are more of the load. */
+const LEAST_SHARE_OF_LOADING_RISE = 0.5;
+const STAGE_SHARE_OF_CARD = 0.1;
+/** How many times its own length brief growth is carried forward. The lesser still warns with half the time left. */
+const REACH = { afterStage: 1.5, otherwise: 10 };
+
+/** What is known of a job's start, and what follows from it for growth over a given window. */
+export class StartUp {
+  readonly #run: Series;
+  /** The points since the card last held no model, from that one on. Null if it was never seen so. */
+  readonly #load: Series | null;
+
+  constructor(run: Series, wasEmpty: boolean) {
+    this.#run = wasEmpty ? [{ at: first(run).at, bytes: 0 }, ...run] : run;
+    const bare = this.#run.findLastIndex(({ bytes }) => bytes <= LARGEST_CONTEXT_BYTES);
+    this.#load = wasEmpty || leavesIdle(run, bare) ? this.#run.slice(bare) : null;
+  }
+
+  get beganAt(): number | null {
+    return this.#load && first(this.#load).at;
+  }
+
+  /** The growth starts from a bare context, or goes on in rises like those that led up to it. */
+  isLoading(window: Series): boolean {
+    if (this.#load === null || span(window) >= SETTLING_SECONDS) return false;
+    if (first(window).at <= first(this.#load).at && first(window).bytes <= LARGEST_CONTEXT_BYTES) return true;
+    const before = this.#load.filter(({ at }) => at <= first(window).at);
+    return span(this.#load) < SETTLING_SECONDS && usualRise(window) >= LEAST_SHARE_OF_LOADING_RISE * usualRise(before);
+  }
+
+  /** How far ahead the growth is believed. Each stage of a start-up is followed by a little more, which soon stops. */
+  reachOf(window: Series, capacityBytes: number): number {
+    if (span(window) >= SETTLING_SECONDS) return Infinity;
+    const recent = since(this.#run, last(this.#run).at - SETTLING_SECONDS);
+    const isAfterStage = first(window).bytes - first(recent).bytes >= STAGE_SHARE_OF_CARD * capacityBytes;
+    return span(window) * (isAfterStage ? REACH.afterStage : REACH.otherwise);
+  }
+}
+
+/** The card lay at one low level, and left it at the pace of a load. */
+function leavesIdle(run: Series, bare: number): boolean {
+  if (bare < 0 || bare === run.length - 1) return false;
+  const crossing = run.slice(bare, bare + 2);
+  if (changes(crossing)[0]! < LEAST_LOADING_BYTES_PER_SECOND * span(crossing)) return false;
+  const low = run.slice(run.findLastIndex(({ bytes }, i) => i < bare && bytes > LARGEST_CONTEXT_BYTES) + 1, bare + 1);
+  return changes(low).filter((change) => change === 0).length >= LEAST_IDLE_POINTS - 1;
+}
+
+/** Weighted by size, so that pauses and small steps add little. */
+function usualRise(series: Series): number {
+  const rises = changes(series).filter((change) => change > 0);
+  return sumOfSquares(rises) / sum(rises);
+}
