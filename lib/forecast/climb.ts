@@ -39,9 +39,9 @@ export function findClimb(run: Series, limits: ClimbLimits): Growth | null {
   const tall = tallFlight(settled, stairs, capacityBytes);
   const flight = tall ?? inARow(settled, stairs, 1);
   if (flight.length < 3 || hasStopped(flight, last(run)) || isWarmUp(run, warmUp)) return null;
-  if (deepestFall(settled) >= riseOf(flight)) return null;
-
   const rises = changes(flight);
+  if (deepestFall(settled) >= mean(rises)) return null;
+
   const usedBytes = Math.max(last(flight).bytes, last(run).bytes);
   const toCome = Math.max(2 * min(rises.slice(-2)), tall ? (rises.length - 1) * mean(rises) : 0);
   if (usedBytes + toCome < capacityBytes) return null;
@@ -73,7 +73,7 @@ function steepStairs(run: Series, { capacityBytes, after, leastGap }: ClimbLimit
 function tallFlight(run: Series, stairs: Stair[], capacityBytes: number): Series | undefined {
   const leastStairs = run.length < LEAST_POINTS ? 2 : LEAST_PAUSING_STAIRS;
   const near = inARow(run, stairs, MOST_STEPS_APART);
-  const flights = [near.length > leastStairs ? near : inARow(run, stairs, 1), atIntervals(stairs, capacityBytes)];
+  const flights = [near.length > leastStairs ? near : inARow(run, stairs, 1), atIntervals(run, stairs, capacityBytes)];
   return flights.find((flight) => flight.length > 2 && riseOf(flight) >= SHARE.tallClimb * capacityBytes);
 }
 
@@ -83,11 +83,13 @@ function inARow(run: Series, stairs: Stair[], mostStepsApart: number): Series {
 }
 
 /** The last stairs, if they are distant but come at like intervals, as those of a leak at each checkpoint do. */
-function atIntervals(stairs: Stair[], capacityBytes: number): Series {
+function atIntervals(run: Series, stairs: Stair[], capacityBytes: number): Series {
   const row = stairs.slice(-LEAST_PAUSING_STAIRS);
-  const gaps = row.slice(1).map(({ at }, i) => at - row[i]!.at);
-  const isRegular = row.length === LEAST_PAUSING_STAIRS && max(gaps) <= MOST_GAP_RATIO * min(gaps);
-  const areDistant = row.slice(1).every(({ index }, i) => index - row[i]!.index > MOST_STEPS_APART);
+  // Such a leak may allow no third stair, so the job's start counts as the first beat.
+  const beats = [{ at: first(run).at, index: 0 }, ...row].slice(-LEAST_PAUSING_STAIRS);
+  const gaps = beats.slice(1).map(({ at }, i) => at - beats[i]!.at);
+  const isRegular = max(gaps) <= MOST_GAP_RATIO * min(gaps);
+  const areDistant = beats.slice(1).every(({ index }, i) => index - beats[i]!.index > MOST_STEPS_APART);
   const areLarge = row.every(({ riseBytes }) => riseBytes >= SHARE.distantStair * capacityBytes);
   return isRegular && areDistant && areLarge ? flightFrom(first(row).at - mean(gaps), row) : [];
 }
@@ -111,7 +113,7 @@ function isWarmUp(run: Series, warmUp: number): boolean {
   return changes(run).every((rise, i, rises) => i === 0 || rise <= WARM_UP_DECAY * Math.abs(rises[i - 1]!));
 }
 
-/** Memory that has fallen as far as it has now climbed is swinging, as it does with inputs of many sizes. */
+/** Memory that has fallen as far as a stair is high is swinging, as it does with inputs of many sizes. */
 function deepestFall(run: Series): number {
   let [highBytes, deepest] = [0, 0];
   for (const { bytes } of run) {

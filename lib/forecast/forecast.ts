@@ -4,7 +4,7 @@ import { findGrowth, LEAST_POINTS, type Growth } from './growth';
 import { checkForecastOptions, orderedPoints } from './input';
 import { fitLine, withoutOneOffs } from './line';
 import { project } from './projection';
-import { first, isEmptyCard, last, since, span, type Series } from './series';
+import { first, isEmptyCard, last, since, span, troughs, type Series } from './series';
 import { growthToCome } from './shape';
 import { SETTLING_SECONDS, StartUp } from './start-up';
 import { findSurge } from './surge';
@@ -74,8 +74,8 @@ function climbLimits(peaks: Series, startUp: StartUp | null, capacityBytes: numb
   if (startUp === null) return { capacityBytes, after: -Infinity, leastGap: 0, warmUp: WARM_UP_UNITS };
   // Dense readings are a watcher's, which most often begins with the job, whatever else is on the card.
   const isDense = span(peaks) < STAIR_SECONDS * (peaks.length - 1);
-  const beganAt = startUp.beganAt ?? (isDense ? first(peaks).at : -Infinity);
-  return { capacityBytes, after: beganAt + SETTLING_SECONDS, leastGap: STAIR_SECONDS, warmUp: SETTLING_SECONDS };
+  const after = startUp.endsAt ?? (isDense ? first(peaks).at + SETTLING_SECONDS : -Infinity);
+  return { capacityBytes, after, leastGap: STAIR_SECONDS, warmUp: SETTLING_SECONDS };
 }
 
 function withoutGrowth(trend: 'unknown' | 'stable'): Forecast {
@@ -85,7 +85,8 @@ function withoutGrowth(trend: 'unknown' | 'stable'): Forecast {
 /** Floors show a leak that noisy peaks hide. It lifts the peaks too, unless they are clearly flat. */
 function findFloorGrowth(floors: Series, peaks: Series, leastPoints: number): Growth | null {
   if (floors.length === 0 || last(floors).at !== last(peaks).at) return null;
-  const growth = findGrowth(floors, leastPoints);
+  // An old floor is the lowest of many merged readings, so only the lowest of as many new ones compares with it.
+  const growth = findGrowth(floors, leastPoints, troughs);
   // A second look at the same run is a second chance of a fluke, so it has to be clearer.
   if (growth === null || growth.slope < FLOOR_SIGNIFICANCE * growth.slopeError) return null;
   const line = fitLine(withoutOneOffs(since(peaks, first(growth.window).at)));

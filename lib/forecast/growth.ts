@@ -4,7 +4,16 @@ import { MiB } from '../contract/units';
 import { withoutCycle } from './cycle';
 import { fitLine, noiseOf, withoutOneOffs, type Line } from './line';
 import { envelope, first, last, since, span, type Series } from './series';
-import { hasStalled, isFewSteps, isOneStep, isUsualSwing, liftsPeaks, liftsTroughs, risesThroughout } from './shape';
+import {
+  hasStalled,
+  isFewSteps,
+  isOneStep,
+  isUsualSwing,
+  isWideSpread,
+  liftsPeaks,
+  liftsTroughs,
+  risesThroughout,
+} from './shape';
 
 export interface Growth {
   window: Series;
@@ -13,6 +22,9 @@ export interface Growth {
   /** How high the peaks reach as of the last point: `low` in the usual epoch, `high` in the worst. */
   reachBytes: Interval;
 }
+
+/** Thins a series to `count` points. */
+type Outline = (series: Series, count: number) => Series;
 
 interface Fit {
   window: Series;
@@ -39,9 +51,9 @@ const WINDOW_SHRINK = 0.75;
 const MOST_ERROR_RATIO = 5;
 
 /** Steady growth that lasts to the end of the run, looked for in ever shorter windows. */
-export function findGrowth(run: Series, leastPoints: number): Growth | null {
+export function findGrowth(run: Series, leastPoints: number, outline: Outline = envelope): Growth | null {
   if (run.length < leastPoints) return null;
-  const fits = fitWindows(run, leastPoints);
+  const fits = fitWindows(run, leastPoints, outline);
   const clearest = fits.toSorted((a, b) => b.clarity - a.clarity).find((fit) => isLeak(fit, run));
   if (!clearest) return null;
   // A short window can be clear by luck. A longer one of the same slope knows better how high the peaks reach.
@@ -54,14 +66,14 @@ export function withoutHighStart(run: Series): Series {
 }
 
 /** Longest first. */
-function fitWindows(run: Series, leastPoints: number): Fit[] {
+function fitWindows(run: Series, leastPoints: number, outline: Outline): Fit[] {
   const recent = run.slice(Math.max(1, run.length - FINE_POINTS));
   const evened = withoutCycle(recent);
   const noise = noiseOf(evened ?? recent);
   const fits: Fit[] = [];
   for (let window = withoutHighStart(run); window.length >= leastPoints; window = shorten(window, run)) {
     const points = evened && window.length <= evened.length ? evened.slice(-window.length) : window;
-    fits.push(...fitWindow(points, noise, span(window) / span(run)));
+    fits.push(...fitWindow(points, noise, span(window) / span(run), outline));
   }
   return fits;
 }
@@ -73,10 +85,10 @@ function shorten(window: Series, run: Series): Series {
   return isShort ? rest : since(rest, last(window).at - WINDOW_SHRINK * span(window));
 }
 
-function fitWindow(window: Series, noise: number, shareOfRun: number): Fit[] {
-  const fine = envelope(window, FINE_POINTS);
+function fitWindow(window: Series, noise: number, shareOfRun: number, outline: Outline): Fit[] {
+  const fine = outline(window, FINE_POINTS);
   if (!endsHigher(fine)) return [];
-  const views = fine.length >= 2 * COARSE_POINTS ? [fine, envelope(window, COARSE_POINTS)] : [fine];
+  const views = fine.length >= 2 * COARSE_POINTS ? [fine, outline(window, COARSE_POINTS)] : [fine];
   return views.flatMap((view) => {
     if (view.length < LEAST_POINTS) return [];
     const knownNoise = view === window ? noise : 0;
@@ -120,6 +132,7 @@ function isLeak({ window, fine, isCoarse, levelled, line }: Fit, run: Series): b
     risesThroughout(levelled, line) &&
     liftsPeaks(levelled, slope) &&
     (!isCoarse || liftsTroughs(window, slope)) &&
+    !isWideSpread(window, line) &&
     !hasStalled(withoutOneOffs(fine), slope) &&
     !isUsualSwing(run.slice(0, -window.length), endBytes - slope * span(levelled), endBytes, span(window))
   );

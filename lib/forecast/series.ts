@@ -48,6 +48,12 @@ export function envelope(series: Series, count: number): Series {
   return peaks;
 }
 
+/** The lowest point of each of `count` equal stretches. */
+export function troughs(series: Series, count: number): Series {
+  const upsideDown = (points: Series): Series => points.map(({ at, bytes }) => ({ at, bytes: -bytes }));
+  return series.length <= count ? series : upsideDown(envelope(upsideDown(series), count));
+}
+
 /** The level at any place, on the straight line between its neighbours. */
 export function levelAt(series: Series, at: number): number {
   const index = series.findIndex((point) => point.at >= at);

@@ -1,12 +1,13 @@
 // A rising line fits many healthy runs too. Each test here tells one of them from a leak.
 import { max, mean, median, standardDeviation, sum } from 'simple-statistics';
 import { fitLine, sumOfSquares, withoutOneOffs, type Line } from './line';
-import { changes, envelope, highest, last, levelAt, span, type Series } from './series';
+import { changes, envelope, highest, last, levelAt, span, troughs, type Series } from './series';
 
 /** Stairs of one size are a trend sooner than uneven ones, which the records of a running maximum resemble. */
 const LEAST_EVEN_STAIRS = 4;
 const LEAST_UNEVEN_STAIRS = 6;
 const LEAST_SHARE_OF_SLOPE = 1 / 3;
+const WIDE_SHARE_OF_LEVEL = 0.1;
 /** Growth has stopped once this many of its largest steps are overdue. */
 const OVERDUE_STEPS = 2.5;
 
@@ -58,8 +59,14 @@ export function liftsPeaks(series: Series, slope: number): boolean {
 
 /** A leak lifts the low readings with the high ones. Peaks that rise alone are records of a wide spread. */
 export function liftsTroughs(series: Series, slope: number): boolean {
-  const upsideDown = series.map(({ at, bytes }) => ({ at, bytes: -bytes }));
-  return -fitLine(envelope(upsideDown, 8)).slope >= LEAST_SHARE_OF_SLOPE * slope;
+  return fitLine(troughs(series, 8)).slope >= LEAST_SHARE_OF_SLOPE * slope;
+}
+
+/** With inputs of many sizes, large ones can happen to come late. Unlike a leak, that leaves the smallest as they were. */
+export function isWideSpread(series: Series, { slope, scatter, endBytes }: Line): boolean {
+  if (scatter < WIDE_SHARE_OF_LEVEL * endBytes) return false;
+  const lows = troughs(series, 3);
+  return changes(lows).some((rise) => rise < (LEAST_SHARE_OF_SLOPE * slope * span(series)) / lows.length);
 }
 
 export function hasStalled(series: Series, slope: number): boolean {

@@ -1,6 +1,7 @@
 // A model that is being loaded climbs as steeply and as steadily as any leak. All of this is for the `seconds` axis.
 import { sum } from 'simple-statistics';
 import { GiB, MiB } from '../contract/units';
+import { LEAST_RISE_BYTES } from './growth';
 import { sumOfSquares } from './line';
 import { changes, first, last, since, span, type Series } from './series';
 
@@ -12,8 +13,8 @@ const LARGEST_CONTEXT_BYTES = 1.5 * GiB;
 const LEAST_IDLE_POINTS = 3;
 /** On a card that was never empty, a slower climb is more likely a small job's leak. */
 const LEAST_LOADING_BYTES_PER_SECOND = 100 * MiB;
-/** Rises of at least this share of the load's own are more of the load. */
-const LEAST_SHARE_OF_LOADING_RISE = 0.5;
+/** Growth is more of the load if this share of the load came in rises of up to twice its own. */
+const LEAST_SHARE_OF_LOAD = 0.2;
 const STAGE_SHARE_OF_CARD = 0.1;
 /** How many times its own length brief growth is carried forward. The lesser still warns with half the time left. */
 const REACH = { afterStage: 1.5, otherwise: 10 };
@@ -30,16 +31,19 @@ export class StartUp {
     this.#load = wasEmpty || leavesIdle(run, bare) ? this.#run.slice(bare) : null;
   }
 
-  get beganAt(): number | null {
-    return this.#load && first(this.#load).at;
+  /** However far apart the readings are, the first rise is the load. */
+  get endsAt(): number | null {
+    return this.#load && Math.max(first(this.#load).at + SETTLING_SECONDS, this.#load[1]?.at ?? -Infinity);
   }
 
   /** The growth starts from a bare context, or goes on in rises like those that led up to it. */
   isLoading(window: Series): boolean {
     if (this.#load === null || span(window) >= SETTLING_SECONDS) return false;
     if (first(window).at <= first(this.#load).at && first(window).bytes <= LARGEST_CONTEXT_BYTES) return true;
-    const before = this.#load.filter(({ at }) => at <= first(window).at);
-    return span(this.#load) < SETTLING_SECONDS && usualRise(window) >= LEAST_SHARE_OF_LOADING_RISE * usualRise(before);
+    if (span(this.#load) >= SETTLING_SECONDS) return false;
+    const earlier = risesOf(this.#load.filter(({ at }) => at <= first(window).at));
+    const largestAlike = 2 * usualRise(window);
+    return sum(earlier.filter((rise) => rise <= largestAlike)) > LEAST_SHARE_OF_LOAD * sum(earlier);
   }
 
   /** How far ahead the growth is believed. Each stage of a start-up is followed by a little more, which soon stops. */
@@ -56,12 +60,17 @@ function leavesIdle(run: Series, bare: number): boolean {
   if (bare < 0 || bare === run.length - 1) return false;
   const crossing = run.slice(bare, bare + 2);
   if (changes(crossing)[0]! < LEAST_LOADING_BYTES_PER_SECOND * span(crossing)) return false;
-  const low = run.slice(run.findLastIndex(({ bytes }, i) => i < bare && bytes > LARGEST_CONTEXT_BYTES) + 1, bare + 1);
-  return changes(low).filter((change) => change === 0).length >= LEAST_IDLE_POINTS - 1;
+  const from = run.findLastIndex(({ bytes }, i) => i < bare && bytes > LARGEST_CONTEXT_BYTES) + 1;
+  const idle = run.slice(from, from + LEAST_IDLE_POINTS);
+  return bare + 1 - from >= LEAST_IDLE_POINTS && changes(idle).every((change) => Math.abs(change) < LEAST_RISE_BYTES);
 }
 
 /** Weighted by size, so that pauses and small steps add little. */
 function usualRise(series: Series): number {
-  const rises = changes(series).filter((change) => change > 0);
+  const rises = risesOf(series);
   return sumOfSquares(rises) / sum(rises);
+}
+
+function risesOf(series: Series): number[] {
+  return changes(series).filter((change) => change > 0);
 }
