@@ -1,16 +1,8 @@
 import fc from 'fast-check';
 import { MiB } from '../../lib/contract/units';
-import { forecast, type ForecastOptions } from '../../lib/core';
+import { forecast } from '../../lib/core';
+import { flat, of, ramp, series } from './points';
 import { healthy, isCaught, leaking, shareOf, staysQuiet } from './simulated-runs.cjs';
-
-const series = (count: number, level: (i: number) => number) => Array.from({ length: count }, (_, i) => level(i));
-const ramp = (count: number, from: number, step: number) => series(count, (i) => from + step * i);
-const flat = (count: number, level: number) => ramp(count, level, 0);
-
-function of(usedMiB: number[], options: Partial<ForecastOptions> = {}, spacing = 1) {
-  const points = usedMiB.map((used, i) => ({ at: (i + 1) * spacing, usedBytes: used * MiB }));
-  return forecast(points, { capacityBytes: 16_000 * MiB, ...options });
-}
 
 describe('steady growth', () => {
   const run = ramp(20, 10_000, 100);

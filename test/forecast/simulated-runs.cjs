@@ -91,12 +91,22 @@ function forecastAfter(forecast, { usedMiB, x, axis, plannedEnd = usedMiB.length
   return forecast(points, { capacityBytes: capacityMiB * MiB, endsAt: plannedEnd ?? undefined, axis });
 }
 
-/** @type {(forecast: Forecaster, run: Run, capacityMiB: number, most: number) => boolean} */
-function warnsWithin(forecast, run, capacityMiB, most) {
+/** @type {(forecast: Forecaster, run: Run, capacityMiB: number, most: number) => ReturnType<Forecaster> | null} */
+function firstWarning(forecast, run, capacityMiB, most) {
   for (let count = 1; count <= most; count += 1 + Math.floor(count / 100)) {
-    if (forecastAfter(forecast, run, capacityMiB, count).level !== 'ok') return true;
+    const result = forecastAfter(forecast, run, capacityMiB, count);
+    if (result.level !== 'ok') return result;
   }
-  return false;
+  return null;
+}
+
+/**
+ * A card that is full 70% into the run, and the index of the point that fills it.
+ * @type {(run: Run) => { capacityMiB: number, full: number }}
+ */
+function shrunkCard({ usedMiB }) {
+  const capacityMiB = Math.max(...usedMiB.slice(0, Math.ceil(0.7 * usedMiB.length)));
+  return { capacityMiB, full: usedMiB.indexOf(capacityMiB) };
 }
 
 /**
@@ -104,7 +114,7 @@ function warnsWithin(forecast, run, capacityMiB, most) {
  * @type {(forecast: Forecaster, run: Run) => boolean}
  */
 function staysQuiet(forecast, run) {
-  return !warnsWithin(forecast, run, Math.max(...run.usedMiB) / 0.95, run.usedMiB.length);
+  return !firstWarning(forecast, run, Math.max(...run.usedMiB) / 0.95, run.usedMiB.length);
 }
 
 /**
@@ -112,13 +122,23 @@ function staysQuiet(forecast, run) {
  * @type {(forecast: Forecaster, run: Run) => boolean}
  */
 function isCaught(forecast, run) {
-  const capacityMiB = Math.max(...run.usedMiB.slice(0, Math.ceil(0.7 * run.usedMiB.length)));
-  const full = run.usedMiB.indexOf(capacityMiB);
+  const { capacityMiB, full } = shrunkCard(run);
   const [startAt, fullAt] = [run.x?.[0] ?? 1, run.x?.[full] ?? full + 1];
   const expected = forecastAfter(forecast, run, capacityMiB, Math.ceil((2 * full) / 3)).fullAt?.expected ?? Infinity;
   return (
-    Math.abs(expected - fullAt) <= 0.2 * (fullAt - startAt) && warnsWithin(forecast, run, capacityMiB, 1 + full / 2)
+    Math.abs(expected - fullAt) <= 0.2 * (fullAt - startAt) &&
+    firstWarning(forecast, run, capacityMiB, 1 + full / 2) !== null
   );
+}
+
+/**
+ * On the same card: the interval of the first warning meets the step in which it fills. Null if none came before that.
+ * @type {(forecast: Forecaster, run: Run) => boolean | null}
+ */
+function firstIntervalHolds(forecast, run) {
+  const { capacityMiB, full } = shrunkCard(run);
+  const fullAt = firstWarning(forecast, run, capacityMiB, full)?.fullAt;
+  return fullAt ? fullAt.low <= (run.x?.[full] ?? full + 1) && (run.x?.[full - 1] ?? full) <= fullAt.high : null;
 }
 
 /** @type {(family: Family, count: number, holds: (run: Run) => boolean) => number} */
@@ -127,4 +147,4 @@ function shareOf(family, count, holds) {
   return seeds.filter((seed) => holds({ usedMiB: family(seeded(seed)) })).length / count;
 }
 
-module.exports = { healthy, leaking, staysQuiet, isCaught, shareOf, seeded };
+module.exports = { healthy, leaking, staysQuiet, isCaught, shareOf, seeded, between, firstIntervalHolds };

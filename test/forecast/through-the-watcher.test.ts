@@ -1,0 +1,59 @@
+// The watcher also forecasts over time, on a history that it thins. Everything here is simulated.
+import { MiB } from '../../lib/contract/units';
+import type { WatchOptions } from '../../lib';
+import { simulate } from '../support/simulation';
+import { flat, ramp, series } from './points';
+import { between, seeded } from './simulated-runs.cjs';
+
+/** The risks of a job on a card that was empty, with each level held for `seconds`. */
+function risksOf(usedMiB: number[], seconds: number, options: WatchOptions = {}) {
+  const { gpu, nvml, events, watcher } = simulate(0, options);
+  nvml.advance(5000);
+  for (const used of usedMiB) {
+    gpu.set(Math.round(used) * MiB);
+    nvml.advance(1000 * seconds);
+    if (options.totalEpochs) watcher.markEpoch();
+  }
+  return events['oom-risk'];
+}
+
+const EVERY_SECOND = { intervalMs: 1000 };
+
+test.each([10, 600])('an uneven climb over epochs of %d s is a risk', (seconds) => {
+  const [risk] = risksOf([3149, 8755, 10_173, 13_683], seconds, { totalEpochs: 10 });
+  expect(risk).toMatchObject({ cause: 'creep', epochsLeft: { low: 0 } });
+  expect(risk.epochsLeft.high).toBeGreaterThan(2);
+});
+
+test('a leak at each checkpoint is a risk at the second, with no epochs to go by', () => {
+  expect(risksOf([9600, 12_000], 900)).toEqual([]);
+  expect(risksOf([9600, 12_000, 14_900], 900)[0]).toMatchObject({ cause: 'creep', epochsLeft: null });
+});
+
+test('a staged load is no risk, and a fast leak after it is', () => {
+  const load = [
+    ...flat(5, 500),
+    ...ramp(20, 800, 300),
+    ...flat(60, 6500),
+    ...ramp(20, 12_000, 20),
+    ...flat(30, 12_400),
+  ];
+  expect(risksOf(load, 1, EVERY_SECOND)).toEqual([]);
+  expect(risksOf([...load, ...ramp(50, 12_400, 36)], 1, EVERY_SECOND)[0]).toMatchObject({ level: 'critical' });
+});
+
+describe('multi-scale training on a nearly full card is no risk', () => {
+  test.each([3, 15, 16, 20])('with a new size at each reading (seed %d)', (seed) => {
+    const random = seeded(seed);
+    const sizes = series(1000, () => 4300 + 4800 * between(random, 0.5, 1.5) ** 2);
+    expect(risksOf(sizes, 1, EVERY_SECOND)).toEqual([]);
+  });
+
+  test('when the large sizes happen to come late', () => {
+    const percents = [
+      15, 16, 30, 30, 31, 30, 75, 16, 15, 80, 80, 16, 60, 17, 79, 88, 16, 55, 80, 16, 81, 82, 95, 15, 93,
+    ];
+    const sizes = percents.map((percent) => 160 * percent);
+    expect(risksOf(sizes, 60, { totalEpochs: 300 })).toEqual([]);
+  });
+});
