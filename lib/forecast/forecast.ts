@@ -26,8 +26,12 @@ export function forecast(points: readonly MemoryPoint[], options: ForecastOption
   return forecastOrdered(orderedPoints(points), options);
 }
 
-/** `forecast` for points that are known to be valid and in order. */
-export function forecastOrdered(points: readonly MemoryPoint[], options: ForecastOptions): Forecast {
+/** `forecast` for points that are known to be valid and in order. From `trainingSince`, no climb is a model's load. */
+export function forecastOrdered(
+  points: readonly MemoryPoint[],
+  options: ForecastOptions,
+  trainingSince = Infinity,
+): Forecast {
   const { capacityBytes, axis = 'epoch' } = options;
   const start = startOfLatestJob(points);
   const run = points.slice(start);
@@ -42,7 +46,7 @@ export function forecastOrdered(points: readonly MemoryPoint[], options: Forecas
   const leastPoints = isRapid ? LEAST_POINTS_WHILE_SETTLING : LEAST_POINTS;
   // Old readings are merged, which leaves an empty card to show in the first point's floor.
   const wasEmpty = start > 0 || isEmptyCard(run[0]!.floorBytes ?? Infinity, first(peaks).bytes);
-  const startUp = axis === 'seconds' ? new StartUp(peaks, wasEmpty) : null;
+  const startUp = axis === 'seconds' ? new StartUp(peaks, wasEmpty, trainingSince) : null;
 
   const steady = findGrowth(peaks, leastPoints) ?? findFloorGrowth(floors, peaks, leastPoints);
   const trend = steeper(steady, isRapid ? null : findSurge(peaks, capacityBytes));
@@ -74,8 +78,7 @@ function climbLimits(peaks: Series, startUp: StartUp | null, capacityBytes: numb
   if (startUp === null) return { capacityBytes, after: -Infinity, leastGap: 0, warmUp: WARM_UP_UNITS };
   // Dense readings are a watcher's, which most often begins with the job, whatever else is on the card.
   const isDense = span(peaks) < STAIR_SECONDS * (peaks.length - 1);
-  const after = startUp.endsAt ?? (isDense ? first(peaks).at + SETTLING_SECONDS : -Infinity);
-  return { capacityBytes, after, leastGap: STAIR_SECONDS, warmUp: SETTLING_SECONDS };
+  return { capacityBytes, after: startUp.endsAt(isDense), leastGap: STAIR_SECONDS, warmUp: SETTLING_SECONDS };
 }
 
 function withoutGrowth(trend: 'unknown' | 'stable'): Forecast {

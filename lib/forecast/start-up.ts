@@ -24,21 +24,27 @@ export class StartUp {
   readonly #run: Series;
   /** The points since the card last held no model, from that one on. Null if it was never seen so. */
   readonly #load: Series | null;
+  readonly #trainingSince: number;
 
-  constructor(run: Series, wasEmpty: boolean) {
+  constructor(run: Series, wasEmpty: boolean, trainingSince: number) {
+    this.#trainingSince = trainingSince;
     this.#run = wasEmpty ? [{ at: first(run).at, bytes: 0 }, ...run] : run;
     const bare = this.#run.findLastIndex(({ bytes }) => bytes <= LARGEST_CONTEXT_BYTES);
     this.#load = wasEmpty || leavesIdle(run, bare) ? this.#run.slice(bare) : null;
   }
 
-  /** However far apart the readings are, the first rise is the load. */
-  get endsAt(): number | null {
-    return this.#load && Math.max(first(this.#load).at + SETTLING_SECONDS, this.#load[1]?.at ?? -Infinity);
+  /** When rises stop being stages of the load. `mayHaveBegun` takes the first point for the job's start, if none was seen. */
+  endsAt(mayHaveBegun: boolean): number {
+    const load = this.#load ?? (mayHaveBegun ? this.#run : null);
+    if (load === null) return -Infinity;
+    // However far apart the readings are, the first rise is the load.
+    return Math.min(this.#trainingSince, Math.max(first(load).at + SETTLING_SECONDS, load[1]?.at ?? -Infinity));
   }
 
   /** The growth starts from a bare context, or goes on in rises like those that led up to it. */
   isLoading(window: Series): boolean {
     if (this.#load === null || span(window) >= SETTLING_SECONDS) return false;
+    if (last(window).at - this.#trainingSince >= span(window) / 2) return false;
     if (first(window).at <= first(this.#load).at && first(window).bytes <= LARGEST_CONTEXT_BYTES) return true;
     if (span(this.#load) >= SETTLING_SECONDS) return false;
     const earlier = risesOf(this.#load.filter(({ at }) => at <= first(window).at));

@@ -41,6 +41,8 @@ export class MemoryTrack {
   #pacer = new ForecastPacer();
   #highestBytes = -Infinity;
   #lastRiseAt = 0;
+  #trainingSince: number | undefined;
+  #stepsOfEarlierJob: number | null = null;
 
   constructor(schedule: Schedule) {
     this.#schedule = schedule;
@@ -63,16 +65,20 @@ export class MemoryTrack {
       [this.#highestBytes, this.#lastRiseAt] = [range.peakBytes, this.#schedule.now];
   }
 
+  /** The job has loaded its model, so what climbs from now on may be a leak. */
+  markTraining(): void {
+    this.#trainingSince ??= this.#schedule.now;
+  }
+
   endSample(capacityBytes: number | null): void {
     const [range, now] = [this.#sampleRange, this.#schedule.now];
     this.#sampleRange = null;
     if (range === null || capacityBytes === null || !this.#add(this.#times, now, range)) return;
+    const { stepsCompleted } = this.#schedule;
+    if (stepsCompleted && stepsCompleted !== this.#stepsOfEarlierJob) this.markTraining();
     if (!this.#pacer.isDue(now, range.peakBytes, capacityBytes, this.#byTime?.growingSince ?? null)) return;
-    this.#byTime = forecastOrdered(this.#times.entries(), {
-      capacityBytes,
-      axis: 'seconds',
-      endsAt: this.#schedule.endsAt,
-    });
+    const options = { capacityBytes, axis: 'seconds', endsAt: this.#schedule.endsAt } as const;
+    this.#byTime = forecastOrdered(this.#times.entries(), options, this.#trainingSince);
   }
 
   endEpoch(capacityBytes: number | null): void {
@@ -80,6 +86,7 @@ export class MemoryTrack {
     this.#epochRange = null;
     if (range === null || capacityBytes === null || !this.#add(this.#epochs, this.#schedule.epochsCompleted, range))
       return;
+    this.markTraining();
     const points = this.#epochs.entries();
     const forecast = forecastOrdered(points, { capacityBytes, axis: 'epoch', endsAt: this.#schedule.lastEpoch });
     this.#byEpoch = {
@@ -94,6 +101,7 @@ export class MemoryTrack {
     this.#times.clear();
     this.#byEpoch = this.#byTime = null;
     this.#highestBytes = -Infinity;
+    [this.#trainingSince, this.#stepsOfEarlierJob] = [undefined, this.#schedule.stepsCompleted];
     this.#pacer = new ForecastPacer();
   }
 

@@ -1,6 +1,9 @@
 // The watcher also forecasts over time, on a history that it thins. Everything here is simulated.
+import { PassThrough } from 'node:stream';
+import { setImmediate as tick } from 'node:timers/promises';
 import { MiB } from '../../lib/contract/units';
 import type { WatchOptions } from '../../lib';
+import { bar, loss } from '../formats/step-lines';
 import { simulate } from '../support/simulation';
 import { flat, ramp, series } from './points';
 import { between, seeded } from './simulated-runs.cjs';
@@ -40,6 +43,21 @@ test('a staged load is no risk, and a fast leak after it is', () => {
   ];
   expect(risksOf(load, 1, EVERY_SECOND)).toEqual([]);
   expect(risksOf([...load, ...ramp(50, 12_400, 36)], 1, EVERY_SECOND)[0]).toMatchObject({ level: 'critical' });
+});
+
+test("a small model's fast leak looks like a load, until the trainer prints its steps", async () => {
+  const usedMiB = ramp(100, 900, 100);
+  expect(risksOf(usedMiB, 1, EVERY_SECOND)).toEqual([]);
+
+  const progress = new PassThrough();
+  const { gpu, nvml, events } = simulate(0, { progress, ...EVERY_SECOND });
+  await tick();
+  for (const [step, used] of usedMiB.entries()) {
+    nvml.advance(1000);
+    gpu.set(used * MiB);
+    progress.write(bar(step + 1, 1000) + loss(step / 1000));
+  }
+  expect(events['oom-risk']).toMatchObject([{ level: 'critical' }]);
 });
 
 describe('multi-scale training on a nearly full card is no risk', () => {
