@@ -25,7 +25,7 @@ const SHARE = { steepStair: 0.04, distantStair: 0.08, tallClimb: 0.3 };
 const MOST_STEPS_APART = 2;
 /** Two stairs with a pause between them are more often two one-off jumps. */
 const LEAST_PAUSING_STAIRS = 3;
-const MOST_GAP_RATIO = 1.5;
+const MOST_GAP_RATIO = 1.3;
 /** Each rise of a warm-up is at most this share of the one before. */
 const WARM_UP_DECAY = 2 / 3;
 
@@ -38,7 +38,7 @@ export function findClimb(run: Series, limits: ClimbLimits): Growth | null {
 
   const tall = tallFlight(settled, stairs, capacityBytes);
   const flight = tall ?? inARow(settled, stairs, 1);
-  if (flight.length < 3 || hasStopped(flight, last(run)) || isWarmUp(run, warmUp)) return null;
+  if (flight.length < 3 || hasStopped(flight, last(run)) || isWarmUp(run, flight, warmUp)) return null;
   const rises = changes(flight);
   if (deepestFall(settled) >= mean(rises)) return null;
 
@@ -107,10 +107,12 @@ function hasStopped(flight: Series, now: Point): boolean {
   return now.at - last(flight).at > span(flight) / (flight.length - 1) || now.bytes <= flight.at(-2)!.bytes;
 }
 
-/** A job's first few points, which start from under half its level and close in on it. */
-function isWarmUp(run: Series, warmUp: number): boolean {
-  if (span(run) > warmUp || first(run).bytes >= last(run).bytes / 2) return false;
-  return changes(run).every((rise, i, rises) => i === 0 || rise <= WARM_UP_DECAY * Math.abs(rises[i - 1]!));
+/** A job's first few points, or first stairs, which start from under half its level and close in on it. */
+function isWarmUp(run: Series, flight: Series, warmUp: number): boolean {
+  const areFirstStairs = run.length >= LEAST_POINTS && first(flight).bytes <= run[1]!.bytes;
+  const start = areFirstStairs ? flight : span(run) <= warmUp ? run : null;
+  if (start === null || first(start).bytes >= last(start).bytes / 2) return false;
+  return changes(start).every((rise, i, rises) => i === 0 || rise <= WARM_UP_DECAY * Math.abs(rises[i - 1]!));
 }
 
 /** Memory that has fallen as far as a stair is high is swinging, as it does with inputs of many sizes. */

@@ -13,6 +13,7 @@ export const CRITICAL_EPOCHS = 2;
 export const CRITICAL_SECONDS = 300;
 
 const LEAST_POINTS_WHILE_SETTLING = 16;
+const LEAST_SURGE_STEPS = { usual: 2, rapid: 4 };
 /** Readings closer together than this see the stages of one training step, or of one load. */
 const STAIR_SECONDS = 10;
 /** In epochs or steps. */
@@ -26,7 +27,7 @@ export function forecast(points: readonly MemoryPoint[], options: ForecastOption
   return forecastOrdered(orderedPoints(points), options);
 }
 
-/** `forecast` for points that are known to be valid and in order. From `trainingSince`, no climb is a model's load. */
+/** `forecast` for points that are known to be valid and in order. From `trainingSince`, steady growth is no model's load. */
 export function forecastOrdered(
   points: readonly MemoryPoint[],
   options: ForecastOptions,
@@ -49,7 +50,9 @@ export function forecastOrdered(
   const startUp = axis === 'seconds' ? new StartUp(peaks, wasEmpty, trainingSince) : null;
 
   const steady = findGrowth(peaks, leastPoints) ?? findFloorGrowth(floors, peaks, leastPoints);
-  const trend = steeper(steady, isRapid ? null : findSurge(peaks, capacityBytes));
+  const showsStages = isRapid && spacing < STAIR_SECONDS;
+  const surge = showsStages ? null : findSurge(peaks, capacityBytes, LEAST_SURGE_STEPS[isRapid ? 'rapid' : 'usual']);
+  const trend = steeper(steady, surge);
   const isLoading = trend !== null && startUp !== null && startUp.isLoading(trend.window);
   const lasts = trend !== null && !isLoading && last(peaks).bytes + growthToCome(peaks) >= capacityBytes;
   const growth = steeper(lasts ? trend : null, findClimb(peaks, climbLimits(peaks, startUp, capacityBytes)));

@@ -33,12 +33,12 @@ export class StartUp {
     this.#load = wasEmpty || leavesIdle(run, bare) ? this.#run.slice(bare) : null;
   }
 
-  /** When rises stop being stages of the load. `mayHaveBegun` takes the first point for the job's start, if none was seen. */
+  /** When uneven rises stop being stages. `mayHaveBegun` takes the first point for the job's start, if none was seen. */
   endsAt(mayHaveBegun: boolean): number {
     const load = this.#load ?? (mayHaveBegun ? this.#run : null);
     if (load === null) return -Infinity;
     // However far apart the readings are, the first rise is the load.
-    return Math.min(this.#trainingSince, Math.max(first(load).at + SETTLING_SECONDS, load[1]?.at ?? -Infinity));
+    return Math.max(first(load).at + SETTLING_SECONDS, load[1]?.at ?? -Infinity);
   }
 
   /** The growth starts from a bare context, or goes on in rises like those that led up to it. */

@@ -7,8 +7,8 @@ const MOST_SURGE_STEPS = LEAST_POINTS - 1;
 const SEGMENT_BYTES = 20 * MiB;
 
 /** Too few points for a trend, but even steps to new highs, and one step more than there have been would fill the card. */
-export function findSurge(run: Series, capacityBytes: number): Growth | null {
-  for (let count = Math.min(MOST_SURGE_STEPS, run.length - 1); count >= 2; count--) {
+export function findSurge(run: Series, capacityBytes: number, leastSteps: number): Growth | null {
+  for (let count = Math.min(MOST_SURGE_STEPS, run.length - 1); count >= leastSteps; count--) {
     const window = run.slice(-count - 1);
     const rates = changes(window).map((step, i) => step / (window[i + 1]!.at - window[i]!.at));
     const [slowest, fastest, latest] = [Math.min(...rates), Math.max(...rates), rates[count - 1]!];
@@ -29,7 +29,7 @@ export function findSurge(run: Series, capacityBytes: number): Growth | null {
   return null;
 }
 
-// The first point is left out: the first epoch is often higher than those after it.
+// The first epoch is often higher than those after it, so it is left out unless it is the only sign of a swing.
 function standsOut(before: Series, firstHigh: number, step: number): boolean {
   const settled = before.length > 2 ? before.slice(1) : before;
   return highest(settled) + step / 2 < firstHigh && changes(settled).every((change) => change > -step / 2);

@@ -17,6 +17,10 @@ test('a load that is read once a minute is no risk, but the same climb later is'
   expect(warnedAt([0, ...flat(10, 5000), ...stages], SECONDS, 60)).toBe(14);
 });
 
+test('a leak just after a load, read every 15 s, is warned of at its fourth even rise', () => {
+  expect(warnedAt([0, 500, ...flat(2, 9000), ...ramp(7, 9900, 900)], SECONDS, 15)).toBe(8);
+});
+
 test('a small job that has long been running is not taken for an idle card', () => {
   expect(warnedAt([...flat(400, 1000), ...ramp(250, 1000, 60)], SECONDS)).toBeLessThan(400 + 125);
 });

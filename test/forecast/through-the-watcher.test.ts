@@ -33,6 +33,10 @@ test('a leak at each checkpoint is a risk at the second, with no epochs to go by
   expect(risksOf([9600, 12_000, 14_900], 900)[0]).toMatchObject({ cause: 'creep', epochsLeft: null });
 });
 
+test.each([10, 600])('a warm-up over three epochs of %d s is no risk', (seconds) => {
+  expect(risksOf([6000, 11_700, ...flat(5, 15_200)], seconds, { totalEpochs: 100 })).toEqual([]);
+});
+
 test('a staged load is no risk, and a fast leak after it is', () => {
   const load = [
     ...flat(5, 500),
