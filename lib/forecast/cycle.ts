@@ -1,4 +1,4 @@
-import { max, mean, median } from 'simple-statistics';
+import { max, median } from 'simple-statistics';
 import type { Series } from './series';
 
 // Bound once, because each read of a global is slow inside Jest's sandbox, where users run this on the mock.
@@ -35,11 +35,13 @@ function periodOf(levels: number[]): number | null {
   return null;
 }
 
-/** How much the change over `lag` points varies. */
+/** How much the change over `lag` points varies. It runs for each period at each forecast, so it makes no arrays. */
 function unrest(levels: number[], lag: number): number {
-  const differences = lagged(levels, lag);
-  const usual = mean(differences);
-  return differences.reduce((total, difference) => total + abs(difference - usual), 0) / differences.length;
+  const count = levels.length - lag;
+  let [total, deviation] = [0, 0];
+  for (let i = 0; i < count; i++) total += levels[i + lag]! - levels[i]!;
+  for (let i = 0; i < count; i++) deviation += abs(levels[i + lag]! - levels[i]! - total / count);
+  return deviation / count;
 }
 
 function lagged(levels: number[], lag: number): number[] {

@@ -27,7 +27,7 @@ export function forecast(points: readonly MemoryPoint[], options: ForecastOption
   return forecastOrdered(orderedPoints(points), options);
 }
 
-/** `forecast` for points that are known to be valid and in order. From `trainingSince`, steady growth is no model's load. */
+/** `forecast` for points that are valid and in order. From `trainingSince`, steady growth is not a model's load. */
 export function forecastOrdered(
   points: readonly MemoryPoint[],
   options: ForecastOptions,
@@ -39,9 +39,6 @@ export function forecastOrdered(
   if (run.length < 3) return withoutGrowth('unknown');
 
   const peaks = run.map(({ at, usedBytes }) => ({ at, bytes: usedBytes }));
-  const floors = run.flatMap(({ at, floorBytes }) =>
-    typeof floorBytes === 'number' ? [{ at, bytes: floorBytes }] : [],
-  );
   const spacing = last(peaks).at - peaks[peaks.length - 2]!.at;
   const isRapid = axis === 'seconds' && spacing * LEAST_POINTS < SETTLING_SECONDS;
   const leastPoints = isRapid ? LEAST_POINTS_WHILE_SETTLING : LEAST_POINTS;
@@ -49,7 +46,7 @@ export function forecastOrdered(
   const wasEmpty = start > 0 || isEmptyCard(run[0]!.floorBytes ?? Infinity, first(peaks).bytes);
   const startUp = axis === 'seconds' ? new StartUp(peaks, wasEmpty, trainingSince) : null;
 
-  const steady = findGrowth(peaks, leastPoints) ?? findFloorGrowth(floors, peaks, leastPoints);
+  const steady = findGrowth(peaks, leastPoints) ?? findFloorGrowth(floorsOf(run), peaks, leastPoints);
   const showsStages = isRapid && spacing < STAIR_SECONDS;
   const surge = showsStages ? null : findSurge(peaks, capacityBytes, LEAST_SURGE_STEPS[isRapid ? 'rapid' : 'usual']);
   const trend = steeper(steady, surge);
@@ -100,6 +97,11 @@ function findFloorGrowth(floors: Series, peaks: Series, leastPoints: number): Gr
 
   const low = line.endBytes;
   return { ...growth, reachBytes: { low, expected: low + line.scatter, high: low + 3 * line.scatter } };
+}
+
+function floorsOf(run: readonly MemoryPoint[]): Series {
+  const known = run.filter(({ floorBytes }) => typeof floorBytes === 'number');
+  return known.map(({ at, floorBytes }) => ({ at, bytes: floorBytes! }));
 }
 
 function startOfLatestJob(points: readonly MemoryPoint[]): number {

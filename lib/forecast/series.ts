@@ -35,23 +35,26 @@ export function since(series: Series, at: number): Series {
 
 /** The highest point of each of `count` equal stretches: it is the peaks that run out of memory. */
 export function envelope(series: Series, count: number): Series {
-  if (series.length <= count) return series;
-  const [start, width] = [first(series).at, span(series) / count];
-  const peaks: Point[] = [];
-  let stretch = -1;
-  for (const point of series) {
-    const index = min(count - 1, floor((point.at - start) / width));
-    if (index !== stretch) peaks.push(point);
-    else if (point.bytes >= last(peaks).bytes) peaks[peaks.length - 1] = point;
-    stretch = index;
-  }
-  return peaks;
+  return extremes(series, count, 1);
 }
 
 /** The lowest point of each of `count` equal stretches. */
 export function troughs(series: Series, count: number): Series {
-  const upsideDown = (points: Series): Series => points.map(({ at, bytes }) => ({ at, bytes: -bytes }));
-  return series.length <= count ? series : upsideDown(envelope(upsideDown(series), count));
+  return extremes(series, count, -1);
+}
+
+function extremes(series: Series, count: number, sign: 1 | -1): Series {
+  if (series.length <= count) return series;
+  const [start, width] = [first(series).at, span(series) / count];
+  const kept: Point[] = [];
+  let stretch = -1;
+  for (const point of series) {
+    const index = min(count - 1, floor((point.at - start) / width));
+    if (index !== stretch) kept.push(point);
+    else if (sign * (point.bytes - last(kept).bytes) >= 0) kept[kept.length - 1] = point;
+    stretch = index;
+  }
+  return kept;
 }
 
 /** The level at any place, on the straight line between its neighbours. */

@@ -62,7 +62,7 @@ export function liftsTroughs(series: Series, slope: number): boolean {
   return fitLine(troughs(series, 8)).slope >= LEAST_SHARE_OF_SLOPE * slope;
 }
 
-/** With inputs of many sizes, large ones can happen to come late. Unlike a leak, that leaves the smallest as they were. */
+/** Of inputs of many sizes, the large can happen to come late. Unlike a leak, that does not lift the smallest. */
 export function isWideSpread(series: Series, { slope, scatter, endBytes }: Line): boolean {
   if (scatter < WIDE_SHARE_OF_LEVEL * endBytes) return false;
   const lows = troughs(series, 3);

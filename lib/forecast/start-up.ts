@@ -33,7 +33,7 @@ export class StartUp {
     this.#load = wasEmpty || leavesIdle(run, bare) ? this.#run.slice(bare) : null;
   }
 
-  /** When uneven rises stop being stages. `mayHaveBegun` takes the first point for the job's start, if none was seen. */
+  /** When uneven rises stop being stages. `mayHaveBegun` takes the first point for a start, if none was seen. */
   endsAt(mayHaveBegun: boolean): number {
     const load = this.#load ?? (mayHaveBegun ? this.#run : null);
     if (load === null) return -Infinity;
