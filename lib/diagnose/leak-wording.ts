@@ -19,12 +19,12 @@ const wording = (habit: string, id: string, text: string): Wording => ({ habit, 
 const BY_KIND: Readonly<Record<LeakKind, Wording>> = {
   graph: wording("keeps each step's autograd graph", 'detach', 'Add `.item()` or `.detach()`.'),
   list: wording(
-    'keeps all that is added to it',
+    'keeps growing from epoch to epoch',
     'bound-container',
     'Keep only the figures that you need, empty it each epoch, or make it a `deque(maxlen=...)`.',
   ),
   mapping: wording(
-    'keeps an entry for each new key',
+    'keeps gaining keys from epoch to epoch',
     'bound-cache',
     'Drop its old entries, or use keys that come back.',
   ),

@@ -43,7 +43,7 @@ export interface LeakFacts extends Pick<
   epochs: number;
   /** Other holders that are counted with it. */
   alike: number;
-  /** It is a deque with a `maxlen`. */
+  /** It is a deque with a `maxlen`, or its keeper compares its length with something. */
   isBounded: boolean;
   /** Most of it is what a graph has saved for a backward pass that never ran. */
   holdsActivations: boolean;

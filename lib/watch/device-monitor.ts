@@ -85,8 +85,9 @@ export class DeviceMonitor {
     this.#trainer.observe(rangeOf(bytes));
   }
 
-  observeAllocator(reading: AllocatorReading): void {
+  observeAllocator(reading: AllocatorReading, hasStepped: boolean): void {
     (this.#allocator ??= new AllocatorMonitor(this.#schedule, reading)).observe(reading);
+    if (hasStepped) this.#allocator.markTraining();
   }
 
   allocator(): AllocatorStatus | null {

@@ -86,7 +86,7 @@ export class RunMonitor {
     this.#leaks.take(report);
     const samples = this.#present.map(({ sample }) => sample);
     for (const [id, reading] of this.#probed.take(this.#schedule.now, report, samples))
-      this.#devices.get(id)!.observeAllocator(reading);
+      this.#devices.get(id)!.observeAllocator(reading, Boolean(report.steps));
   }
 
   endEpoch(completed: number): void {

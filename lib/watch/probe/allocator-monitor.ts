@@ -48,6 +48,10 @@ export class AllocatorMonitor {
     working.epochBytes = Math.max(working.epochBytes, reading.highBytes - reading.floorBytes);
   }
 
+  markTraining(): void {
+    for (const track of [this.#floor, this.#need]) track.markTraining();
+  }
+
   endSample(usedBytes: number | null, capacityBytes: number): void {
     if (usedBytes === null || !this.#isLive) return;
     const { reservedBytes, peakAllocatedBytes } = this.#reading;

@@ -7,14 +7,17 @@ NODE_BYTES = 512
 
 
 class Amount:
-    __slots__ = ("gpu", "host", "nodes", "saved", "unshown")
+    __slots__ = ("gpu", "host", "nodes", "saved", "shared", "unshown")
 
     def __init__(self) -> None:
         self.gpu = 0.0
         self.host = 0.0
         self.nodes = 0.0
-        # Of the bytes, those that a graph has saved for backward, and those that views leave out.
+        # Of the bytes: those that a graph has saved for backward,
         self.saved = 0.0
+        # those that came from a loader's worker, which the system may not count as ours,
+        self.shared = 0.0
+        # and those that views leave out.
         self.unshown = 0.0
 
     def add(self, other: Amount, times: float = 1.0) -> Amount:
@@ -22,6 +25,7 @@ class Amount:
         self.host += times * other.host
         self.nodes += times * other.nodes
         self.saved += times * other.saved
+        self.shared += times * other.shared
         self.unshown += times * other.unshown
         return self
 

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import gc
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from . import tensors
 from .budget import Budget
 from .findings import merged, with_unseen_tensors
 from .gauges import read_gauges
+from .graphs import Mark
 from .growers import Growers
 from .line_watch import LineWatch
 from .orphans import Orphans
 from .pace import Pace
 from .survey import take_survey
 from .suspect import Suspect
+from .undisturbed import undisturbed
 from .user_code import UserModules, outwards
 
 MOST_SUSPECTS = 5
@@ -29,19 +27,6 @@ MOST_GRANTS = 8
 STEPS_FOR_ORPHANS = 3
 # Suspects are polled this often in as many steps as the job has taken.
 POLLS_A_DOUBLING = 48
-
-
-@contextmanager
-def undisturbed() -> Iterator[None]:
-    """Our passing objects must not set off a collection, which can take seconds in a large job."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        with tensors.unobserved():
-            yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Finder:
@@ -55,12 +40,13 @@ class Finder:
         self.orphans: dict[str, Orphans] = {}
         self.watch = LineWatch(Budget(LINE_ALLOWANCE_SECONDS, LINE_SHARE_OF_TIME))
         self.has_refilled = False
-        self.grants = self.next_poll = self.passes = 0
+        self.grants = self.step = self.next_poll = self.passes = 0
         # Replaced whole, since another thread reads it.
         self.findings: list[dict[str, Any]] = []
 
     def after_step(self, frame: FrameType, step: int, passes: int, site: int) -> None:
-        is_due = self.pace.is_due(step, site)
+        is_due = self.pace.is_due(step, passes, site)
+        self.step = step
         is_polled = step >= self.next_poll or passes != self.passes
         if not (is_due or is_polled or self.watch.is_on):
             return
@@ -69,7 +55,11 @@ class Finder:
             self.end_watched_step(frame, step)
             if is_due:
                 self.survey(frame, step)
-            self.poll(frame, step)
+            self.poll(
+                frame, step, self.growers.latest.marks if self.growers.latest else {}
+            )
+            for orphans in self.orphans.values():
+                orphans.poll(step)
             self.start_watch(frame, 2 * LINE_RESERVE_SECONDS)
         self.publish(is_last_chance=False)
 
@@ -89,6 +79,11 @@ class Finder:
 
     def end(self, frame: FrameType) -> None:
         self.watch.stop(frame)
+        # A job of one epoch empties its buffers after its last step.
+        if self.passes < 2:
+            with undisturbed():
+                # The graphs of functions that have returned are gone, whether they leaked or not.
+                self.poll(frame, self.step + 1, {})
         self.publish(is_last_chance=True)
 
     def survey(self, frame: FrameType, step: int) -> None:
@@ -100,13 +95,20 @@ class Finder:
             )
             self.growers.note(survey, levels)
             self.choose_suspects(frame, levels)
-            proven = [each.grower for each in self.suspects.values() if each.is_proven]
-            self.pace.is_stirring = self.growers.is_stirring(proven)
+            proven = [
+                each.grower
+                for each in self.suspects.values()
+                if each.is_proven and not each.track.is_level
+            ]
+            is_explained = bool(proven) or any(
+                each.found for each in self.orphans.values()
+            )
+            self.pace.note_growth(step, self.growers.is_stirring(proven), is_explained)
             for memory, level in levels.items():
                 orphans = self.orphans.setdefault(memory, Orphans(memory, step))
                 orphans.note(step, level, survey.total.bytes_in(memory))
         finally:
-            self.pace.note(step, levels, time.perf_counter() - began)
+            self.pace.note_survey(step, levels, time.perf_counter() - began)
 
     def choose_suspects(self, frame: FrameType, levels: dict[str, int]) -> None:
         earlier, self.suspects = self.suspects, {}
@@ -122,8 +124,7 @@ class Finder:
                 self.watch.budget.top_up(LINE_ALLOWANCE_SECONDS)
             self.suspects[path] = suspect
 
-    def poll(self, frame: FrameType, step: int) -> None:
-        marks = self.growers.latest.marks if self.growers.latest else {}
+    def poll(self, frame: FrameType, step: int, marks: dict[int, Mark]) -> None:
         for path, suspect in list(self.suspects.items()):
             suspect.poll(frame, step, self.passes, marks.get(path))
             if suspect.track.bytes.rises == 0:
@@ -131,8 +132,6 @@ class Finder:
                 for track in suspect.grower.tracks:
                     track.clear(step)
                 del self.suspects[path]
-        for orphans in self.orphans.values():
-            orphans.poll(step)
 
     def start_watch(self, frame: FrameType, least_credit: float) -> None:
         unseen = [
@@ -170,7 +169,10 @@ class Finder:
             watch.stop(frame)
 
     def publish(self, is_last_chance: bool) -> None:
-        named = (suspect.finding(is_last_chance) for suspect in self.suspects.values())
+        named = (
+            suspect.finding(self.step, is_last_chance)
+            for suspect in self.suspects.values()
+        )
         unexplained = (each.finding(self.passes) for each in self.orphans.values())
         findings = with_unseen_tensors(
             merged(filter(None, named)), [*filter(None, unexplained)]

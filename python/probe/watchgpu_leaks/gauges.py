@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 import sys
 
 import torch
@@ -11,9 +10,11 @@ import torch
 def host_bytes() -> int | None:
     """Without mapped files, which the system can drop. macOS tells only the peak."""
     if sys.platform == "linux":
-        with open("/proc/self/statm", "rb") as file:
-            _, resident, shared = map(int, file.read().split()[:3])
-        return (resident - shared) * mmap.PAGESIZE
+        with open("/proc/self/status", "rb") as file:
+            rows = (
+                row.split() for row in file if row.startswith((b"RssAnon", b"RssShmem"))
+            )
+            return 1024 * sum(int(row[1]) for row in rows) or None
     elif sys.platform == "darwin":
         import resource
 

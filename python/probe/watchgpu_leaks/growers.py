@@ -64,7 +64,7 @@ class Track:
 
     @property
     def is_chain(self) -> bool:
-        return self.place.form == TENSOR and self.size.rises < 2
+        return self.place.has_graph and self.size.rises < 2
 
     @property
     def grows_within(self) -> bool:
@@ -88,7 +88,7 @@ class Track:
             return True
         form, size = self.place.form, self.place.size
         if form == TENSOR:
-            return self.size.rises < 2 and self.growth.nodes > 0
+            return self.is_chain and self.growth.nodes > 0
         is_sampled = form in LONGEST and size > LONGEST[form]
         return is_sampled and self.grows_within
 
@@ -132,10 +132,11 @@ class Grower(NamedTuple):
             return False
         if memory not in levels or memory not in track.lowest:
             return True
-        claimed = growth.gpu if memory == "gpu" else growth.host
-        is_by_nodes = claimed < LEAST_GROWTH_BYTES and growth.nodes >= LEAST_NODES
+        claimed = growth.gpu if memory == "gpu" else growth.host - growth.shared
         risen = levels[memory] - track.lowest[memory]
-        return is_by_nodes or risen >= LEAST_SHARE_ON_GAUGE * claimed
+        return (
+            claimed < LEAST_GROWTH_BYTES / 2 or risen >= LEAST_SHARE_ON_GAUGE * claimed
+        )
 
 
 class Growers:

@@ -6,11 +6,11 @@ from traceback import walk_tb
 from types import CodeType, FrameType
 from typing import Any
 
-from .finder import undisturbed
 from .findings import LONGEST_NAME, clip, line_to_json
 from .objects import ATTRIBUTE, ITEM, MEMBER, TENSOR
 from .routes import Place, name_of
 from .survey import take_survey
+from .undisturbed import undisturbed
 from .user_code import Line, UserModules
 
 SHORTAGES = (

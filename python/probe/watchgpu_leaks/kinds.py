@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 from collections import deque
+from itertools import takewhile
 from types import CodeType
 from typing import Any
 
@@ -13,6 +14,7 @@ from .objects import ARRAY, MAPPING, TENSOR
 
 # A new value is usually built from the old on the same line, or just above it.
 LINES_ABOVE = 2
+COMPARISON_INSTRUCTIONS = 9
 
 
 def kind_of(track: Track, found: list[Any]) -> str:
@@ -64,4 +66,17 @@ def builds_on_itself(code: CodeType, line: int, variable: str) -> bool:
                 return True
         elif "LOAD" in operation and variable in names:
             is_read = is_read or current >= line - LINES_ABOVE
+    return False
+
+
+def compares_length(code: CodeType, variable: str) -> bool:
+    """As a buffer's code does, in `if len(self.items) < self.capacity`."""
+    instructions = list(dis.get_instructions(code))
+    for start, instruction in enumerate(instructions):
+        if instruction.argval == "len":
+            following = instructions[start + 1 : start + 1 + COMPARISON_INSTRUCTIONS]
+            argument = takewhile(lambda each: "CALL" not in each.opname, following)
+            is_compared = any(each.opname == "COMPARE_OP" for each in following)
+            if is_compared and any(each.argval == variable for each in argument):
+                return True
     return False

@@ -6,11 +6,11 @@ import time
 from threading import get_ident
 from types import CodeType, FrameType
 
-from . import tensors
 from .budget import Budget
 from .line_events import RETURN, line_events
 from .origins import Origins
 from .suspect import Suspect
+from .undisturbed import undisturbed
 from .user_code import Line, is_user_frame, outwards
 
 # The first step may keep what was made before we looked.
@@ -76,7 +76,7 @@ class LineWatch:
             if self.budget.is_overdrawn:
                 self.stop(frame)
                 return
-            with tensors.unobserved():
+            with undisturbed():
                 self.look(frame, value if event == RETURN else None)
                 self.note_running(frame.f_back if event == RETURN else frame)
         except Exception:  # noqa: BLE001, S110 - the job must not see our errors

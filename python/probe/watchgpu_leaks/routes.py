@@ -20,7 +20,17 @@ LONGEST_KEY = 40
 class Place:
     """Where a survey found an object. It has no reference to the object."""
 
-    __slots__ = ("amount", "form", "how", "key", "links", "parent", "path", "size")
+    __slots__ = (
+        "amount",
+        "form",
+        "has_graph",
+        "how",
+        "key",
+        "links",
+        "parent",
+        "path",
+        "size",
+    )
 
     def __init__(self, parent: Place | None, how: int, key: Any, form: int) -> None:
         self.parent, self.how, self.key, self.form = parent, how, key, form
@@ -28,6 +38,7 @@ class Place:
         self.path: int = hash((parent and parent.path, how, key))
         self.amount: Amount | None = None
         self.size = 0
+        self.has_graph = False
         # How many objects of a linked list it stands for.
         self.links = 0
 

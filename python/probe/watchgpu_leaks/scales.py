@@ -67,6 +67,7 @@ class Scales:
             amount.gpu += size / sharers
         else:
             amount.host += size / sharers
+            amount.shared += storage.is_shared() * size / sharers
         return size
 
     def add_array(self, array: Any, amount: Amount) -> None:

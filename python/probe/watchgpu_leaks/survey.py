@@ -179,6 +179,7 @@ class Walker:
             node = tensors.graph_of(value)
             if node is not None:
                 self.graphs.append((node, place))
+                place.has_graph = True
         place.amount = amount
 
     def visit_container(self, value: Any, layout: Layout, place: Place) -> None:
@@ -188,9 +189,7 @@ class Walker:
         elif layout.form == SEQUENCE:
             self.reach(place, INDEX, objects.items_of(value, layout))
         else:
-            items = objects.items_of(value, layout)
-            self.reach(place, ITEM, items)
-            self.reach(place, objects.HIDDEN, enumerate(key for key, _ in items))
+            self.reach(place, ITEM, objects.items_of(value, layout))
 
     def weigh_graphs(self) -> None:
         """Many variables may lead to one chain. It belongs to the last that was carried along."""

@@ -95,6 +95,7 @@ class Suspect:
         line, code = last
         if line not in self.sightings and self.kind in REPLACEABLE_KINDS:
             variable = self.route.variable
+            self.is_bounded |= kinds.compares_length(code, variable)
             self.may_be_replacement = was_replaced and not kinds.builds_on_itself(
                 code, line.line, variable
             )
@@ -129,13 +130,14 @@ class Suspect:
     def is_overdue(self) -> bool:
         return self.track.bytes.rises - self.first_rises >= MOST_UNSEEN_RISES
 
-    def finding(self, is_last_chance: bool) -> Finding | None:
+    def finding(self, step: int, is_last_chance: bool) -> Finding | None:
         if not self.is_proven or self.track.is_level or self.may_be_replacement:
             return None
         if self.needs_lines and not (is_last_chance or self.is_overdue):
             return None
         growth, climb = self.grower.growth, self.track.bytes
-        unsurveyed_steps = max(0, self.track.size.rose_at - climb.rose_at)
+        grown_until = step if self.track.is_chain else self.track.size.rose_at
+        unsurveyed_steps = max(0, grown_until - climb.rose_at)
         kept_at = self.sightings.most_common(1)[0][0] if self.sightings else None
         return Finding(
             key=self.key,

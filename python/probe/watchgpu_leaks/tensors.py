@@ -1,6 +1,6 @@
 """Reads tensors through the base class, so that no override runs, and nothing syncs.
 
-Callers hold `unobserved()`.
+Callers hold `undisturbed()`.
 """
 
 from __future__ import annotations
@@ -15,7 +15,6 @@ PARAMETER = torch.nn.Parameter
 # A device that is not listed is an accelerator. None: its tensors take no memory here.
 MEMORY_OF_DEVICE = {"cpu": "host", "meta": None, "xla": None, "lazy": None}
 
-unobserved = torch._C.DisableTorchFunction
 next_node_number = getattr(torch._C._autograd, "_get_sequence_nr", int)
 count_storage_users = getattr(torch._C, "_storage_Use_Count", None)
 

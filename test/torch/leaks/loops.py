@@ -223,6 +223,33 @@ def sporadic():
             samples.append(result.detach().repeat(10, 1))  # sporadic keeps
 
 
+def late():
+    model, optimizer, _ = setup()
+    inputs, recent = torch.randn(128, 8), []
+    for step in range(800):
+        result = model(inputs if step > 500 else inputs[:1])
+        learn(optimizer, result)
+        if step > 500:
+            recent.append(result.detach())  # late keeps
+
+
+def weight_hooks():
+    model, optimizer, loader = setup()
+    for inputs in batches(loader):
+        mask = torch.rand(128, WIDTH)  # weight_hooks makes
+        model[2].bias.register_hook(lambda grad, m=mask: grad)  # weight_hooks keeps
+        learn(optimizer, model(inputs))
+
+
+def worker_batches():
+    model, optimizer, _ = setup()
+    loader = DataLoader(TensorDataset(torch.randn(320, 8192)), 16, num_workers=1)
+    seen = []
+    for inputs in batches(loader, 5):
+        learn(optimizer, model(inputs[:, :8]))
+        seen.append(inputs)  # worker_batches keeps
+
+
 def per_class():
     model, optimizer, loader = setup()
     by_patient = defaultdict(list)
