@@ -6,8 +6,9 @@ const { promisify } = require('node:util');
 const { mean, sampleStandardDeviation } = require('simple-statistics');
 const { CLI, report } = require('./support.cjs');
 
+// With -B the probe is compiled in each run, as it is in many containers.
 const JOB = [process.env.WATCHGPU_PYTHON ?? 'python3', '-B', join(__dirname, 'probe_job.py')];
-const PAIRS = 6;
+const PAIRS = 8;
 const [MOST_PERCENT, LONGEST_PAUSE_MS] = [1, 200];
 const JOBS = [
   { name: 'a healthy loop', words: ['healthy'] },

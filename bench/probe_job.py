@@ -15,7 +15,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-STEPS, STEPS_AN_EPOCH, WAIT_SECONDS = 4000, 400, 0.005
+STEPS, STEPS_AN_EPOCH, WAIT_SECONDS = 2000, 200, 0.01
 
 
 def surroundings() -> Any:
@@ -34,7 +34,7 @@ def surroundings() -> Any:
 def main() -> None:
     torch.set_num_threads(1)
     _held = surroundings()
-    model = nn.Linear(2, 2048)
+    model = nn.Linear(2, 1024)
     optimizer = torch.optim.SGD(model.parameters(), 1e-4)
     loader = DataLoader(TensorDataset(torch.randn(STEPS_AN_EPOCH, 8, 2)), None)
     batches = (inputs for _ in range(STEPS) for (inputs,) in loader)

@@ -127,21 +127,26 @@ class Epochs:
         # The passes that gave the last batch, and the last step's.
         self.feeder: Pass | None = None
         self.trainer: Pass | None = None
+        # A further step would tell nothing new.
+        self.is_settled = False
 
     def note_batch(self, iterator: Any) -> bool:
         """True for the first batch of a pass."""
         # With persistent workers, one iterator serves every pass.
         is_first = getattr(iterator, "_num_yielded", None) == 1
-        known = () if is_first else (self.feeder, self.trainer)
-        same = [each for each in known if each and each.iterator() is iterator]
-        self.feeder = same[0] if same else Pass(iterator)
-        self.feeder.batches += 1
+        feeder = self.feeder
+        if is_first or feeder is None or feeder.iterator() is not iterator:
+            feeder = self.trainer
+            if is_first or feeder is None or feeder.iterator() is not iterator:
+                feeder = Pass(iterator)
+            self.feeder, self.is_settled = feeder, False
+        feeder.batches += 1
         return is_first
 
     def note_exhausted(self, iterator: Any) -> None:
         if self.trainer is not None and self.trainer.iterator() is iterator:
             self.end_pass(self.trainer)
-        self.feeder = None
+        self.feeder, self.is_settled = None, False
 
     def note_step(self) -> None:
         last, feeder = self.trainer, self.feeder
@@ -154,6 +159,7 @@ class Epochs:
         self.trainer = feeder
         if feeder is not None:
             feeder.steps += 1
+        self.is_settled = feeder is None or feeder.steps > 1
 
     def note_exit(self) -> None:
         if self.trainer is not None and 0 < self.last_length <= self.trainer.batches:
@@ -163,6 +169,10 @@ class Epochs:
         self.count += 1
         self.last_length = ended.batches
         self.trainer = None
+
+
+def invoke(function: Any, *arguments: object) -> Any:
+    return function(*arguments)
 
 
 def load_leaks() -> Any:
@@ -192,6 +202,7 @@ class Probe:
         self.after_step: Any = id
         self.names_leaks = os.path.isdir(LEAKS_FOLDER)
         self.finder: Any = None
+        self.call: Any = invoke
         self.reset()
 
     def reset(self) -> None:
@@ -203,6 +214,7 @@ class Probe:
         self.batches = 0
         self.epochs = Epochs()
         self.next_look = 0.0
+        self.wake_step = 0
         self.holders: list[dict[str, Any]] | None = None
         # The search belongs to the thread that holds this.
         self.searching = self.threading.Lock()
@@ -223,11 +235,20 @@ class Probe:
             # A compiled step must not trace us. Before 2.3 there is no public way to tell.
             if is_compiling():
                 return
+            self.steps += 1
+            # Most steps end here.
+            if (
+                self.steps < self.wake_step
+                and self.epochs.is_settled
+                and monotonic() < self.next_look
+            ):
+                return
             try:
-                self.count_step(id(optimizer))
+                self.take_step(id(optimizer))
             except Exception:  # noqa: BLE001, S110 - the job must not see our errors
                 pass
 
+        monotonic = time.monotonic
         compiler = getattr(self.torch, "compiler", None)
         is_compiling = (
             getattr(compiler, "is_compiling", None) or self.torch._utils.is_compiling
@@ -251,7 +272,13 @@ class Probe:
                     self.search_between_loaders()
                 raise
             try:
-                self.count_batch(iterator)
+                feeder = self.epochs.feeder
+                is_same = feeder is not None and feeder.iterator() is iterator
+                # Most batches end here.
+                if feeder and is_same and self.steps and iterator._num_yielded > 1:
+                    feeder.batches += 1
+                else:
+                    self.take_batch(iterator)
             except Exception:  # noqa: BLE001, S110 - the job must not see our errors
                 pass
             return batch
@@ -277,7 +304,7 @@ class Probe:
     def hook_cuda(self) -> None:
         self.torch.cuda._lazy_call(self.start)
 
-    def count_batch(self, iterator: Any) -> None:
+    def take_batch(self, iterator: Any) -> None:
         self.batches += 1
         if self.batches == 1:
             with suppress(Exception):
@@ -288,8 +315,7 @@ class Probe:
             self.start()
             self.search("batch", self.batches - BATCHES_WITHOUT_STEPS, 0)
 
-    def count_step(self, optimizer: int) -> None:
-        self.steps += 1
+    def take_step(self, optimizer: int) -> None:
         self.epochs.note_step()
         now = time.monotonic()
         if now >= self.next_look:
@@ -300,26 +326,39 @@ class Probe:
         self.search("step", self.steps, optimizer)
 
     def search(self, unit: str, count: int, site: int) -> None:
-        if not self.names_leaks or not self.searching.acquire(blocking=False):
-            return
-        try:
-            if self.finder is None or self.finder.unit != unit:
-                self.end_search()
-                # It stays off if this fails, as it does with an old Python or PyTorch.
-                self.names_leaks = False
-                self.finder = load_leaks().Finder(unit)
-                self.names_leaks = True
-            # The hook, and what called it, are not the job's.
-            self.finder.after_step(sys._getframe(3), count, self.epochs.count, site)
-        finally:
-            self.searching.release()
+        if not self.names_leaks:
+            self.wake_step = sys.maxsize
+        elif self.searching.acquire(blocking=False):
+            try:
+                if self.finder is None or self.finder.unit != unit:
+                    self.start_search(unit)
+                # The hook, and what called it, are not the job's.
+                self.wake_step = self.call_finder(
+                    "after_step", sys._getframe(3), count, self.epochs.count, site
+                )
+            finally:
+                self.searching.release()
+
+    def start_search(self, unit: str) -> None:
+        self.end_search()
+        # It stays off if this fails, as it does with an old Python or PyTorch.
+        self.names_leaks = False
+        self.finder = load_leaks().Finder(unit)
+        self.names_leaks = True
 
     def search_between_loaders(self) -> None:
         if self.finder is not None and self.searching.acquire(blocking=False):
             try:
-                self.finder.between_loaders(sys._getframe(1))
+                self.wake_step = 0
+                self.call_finder("between_loaders", sys._getframe(1))
             finally:
                 self.searching.release()
+
+    def call_finder(self, method: str, *arguments: object) -> Any:
+        """A loop may itself be compiled, and Dynamo would then compile whatever it calls."""
+        if self.call is invoke and "torch._dynamo" in sys.modules:
+            self.call = self.torch._dynamo.disable(invoke)
+        return self.call(getattr(self.finder, method), *arguments)
 
     def end_search(self) -> None:
         if self.finder is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from types import FrameType
 from typing import Any
@@ -26,7 +27,7 @@ LINE_RESERVE_SECONDS = 0.02
 MOST_GRANTS = 8
 STEPS_FOR_ORPHANS = 3
 # Suspects are polled this often in as many steps as the job has taken.
-POLLS_A_DOUBLING = 48
+POLLS_A_DOUBLING = 24
 
 
 class Finder:
@@ -44,24 +45,41 @@ class Finder:
         # Replaced whole, since another thread reads it.
         self.findings: list[dict[str, Any]] = []
 
-    def after_step(self, frame: FrameType, step: int, passes: int, site: int) -> None:
+    def after_step(self, frame: FrameType, step: int, passes: int, site: int) -> int:
+        """Returns the step before which it need be called only now and then, and as epochs end."""
         is_due = self.pace.is_due(step, passes, site)
-        self.step = step
-        is_polled = step >= self.next_poll or passes != self.passes
-        if not (is_due or is_polled or self.watch.is_on):
-            return
-        self.next_poll, self.passes = step + 1 + step // POLLS_A_DOUBLING, passes
-        with undisturbed():
-            self.end_watched_step(frame, step)
-            if is_due:
-                self.survey(frame, step)
-            self.poll(
-                frame, step, self.growers.latest.marks if self.growers.latest else {}
-            )
-            for orphans in self.orphans.values():
-                orphans.poll(step)
-            self.start_watch(frame, 2 * LINE_RESERVE_SECONDS)
-        self.publish(is_last_chance=False)
+        is_polled = self.is_following and (
+            step >= self.next_poll or passes != self.passes
+        )
+        self.step, self.passes = step, passes
+        if is_due or is_polled or self.watch.is_on:
+            self.next_poll = step + 1 + step // POLLS_A_DOUBLING
+            with undisturbed():
+                self.end_watched_step(frame, step)
+                if is_due:
+                    self.survey(frame, step)
+                self.poll(
+                    frame,
+                    step,
+                    self.growers.latest.marks if self.growers.latest else {},
+                )
+                for orphans in self.orphans.values():
+                    orphans.poll(step)
+                self.start_watch(frame, 2 * LINE_RESERVE_SECONDS)
+            self.publish(is_last_chance=False)
+        if self.watch.is_on:
+            return step + 1
+        return min(
+            self.pace.wake_step(step),
+            self.next_poll if self.is_following else sys.maxsize,
+        )
+
+    @property
+    def is_following(self) -> bool:
+        orphans = self.orphans.values()
+        return bool(self.suspects) or any(
+            each.made or each.needs_search for each in orphans
+        )
 
     def between_loaders(self, frame: FrameType) -> None:
         """An epoch ends or validation begins, which is when some holders grow."""

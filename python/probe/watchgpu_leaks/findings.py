@@ -31,6 +31,7 @@ class Finding(NamedTuple):
     holds_graph: bool = False
     holds_activations: bool = False
     holds_views: bool = False
+    outweighs_graph: bool = False
 
     def to_json(self, unit: str) -> dict[str, Any]:
         return {
@@ -49,6 +50,7 @@ class Finding(NamedTuple):
             "holdsGraph": self.holds_graph,
             "holdsActivations": self.holds_activations,
             "holdsViews": self.holds_views,
+            "outweighsGraph": self.outweighs_graph,
         }
 
 
@@ -61,7 +63,9 @@ def with_unseen_tensors(
         return named + unexplained
     whole = graph._replace(rate=0)
     for rest in unexplained[:1]:
-        whole = graph._replace(memory=rest.memory, rate=rest.rate, kept=rest.kept)
+        whole = graph._replace(
+            outweighs_graph=False, memory=rest.memory, rate=rest.rate, kept=rest.kept
+        )
     return [whole if finding is graph else finding for finding in named]
 
 

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 import torch
+
+RESIDENT = re.compile(rb"Rss(?:Anon|Shmem):\s*(\d+)")
+STATUS_BYTES = 16_384
 
 
 def host_bytes() -> int | None:
     """Without mapped files, which the system can drop. macOS tells only the peak."""
     if sys.platform == "linux":
-        with open("/proc/self/status", "rb") as file:
-            rows = (
-                row.split() for row in file if row.startswith((b"RssAnon", b"RssShmem"))
+        with open("/proc/self/status", "rb", buffering=0) as file:
+            return (
+                1024 * sum(map(int, RESIDENT.findall(file.read(STATUS_BYTES)))) or None
             )
-            return 1024 * sum(int(row[1]) for row in rows) or None
     elif sys.platform == "darwin":
         import resource
 

@@ -99,10 +99,14 @@ class Monitoring(LineEvents):
         }
 
     def follow(self, code: CodeType, is_wanted: bool) -> None:
-        if self.tool is not None and is_wanted != (code in self.followed):
-            events = sys.monitoring.events
+        tool, events = self.tool, sys.monitoring.events
+        if tool is not None and is_wanted != (code in self.followed):
             wanted = events.LINE | events.PY_RETURN | events.PY_YIELD
-            sys.monitoring.set_local_events(self.tool, code, wanted * is_wanted)
+            try:
+                sys.monitoring.set_local_events(tool, code, wanted * is_wanted)
+            except ValueError:
+                # Another thread has just stopped us, and the job must not hear of it.
+                return
             self.followed ^= {code}
 
     def on_call(self, code: CodeType, _offset: int) -> object:

@@ -9,7 +9,7 @@ from .budget import Budget
 from .gauges import read_gauges
 
 MIB = 2**20
-ALLOWANCE_SECONDS, SHARE_OF_TIME = 0.06, 0.001
+ALLOWANCE_SECONDS, SHARE_OF_TIME = 0.05, 0.0005
 FEWEST_STEPS_APART = 2
 # From one survey to the next, the steps grow by one of these factors, or by one in between.
 # So the surveys of a run are as many as the logarithm of its steps.
@@ -19,7 +19,7 @@ SURVEYS_AHEAD = 6
 STIRRING_BYTES = 2 * MIB
 # Memory that has risen by this, and by much of its rise so far, will not wait.
 URGENT_BYTES = 32 * MIB
-GAUGE_SECONDS = 0.1
+GAUGE_SECONDS = 0.5
 # What begins late in a run is surveyed as closely as it would be from this step on.
 STEPS_BEFORE_ONSET = 12
 # For what grows once an epoch: this many epochs may each begin with a survey, if memory has risen.
@@ -37,15 +37,26 @@ class Pace:
         self.onset = 0
         self.is_stirring = self.is_explained = self.has_gauge_risen = False
         self.passes, self.epoch_surveys = 0, 0
-        self.site, self.site_seen_at = 0, -math.inf
+        self.site = 0
+        self.waiting_since: int | None = None
         self.first_levels: dict[str, int] = {}
         # At any survey, so that memory which swings stirs only once.
         self.highest_levels: dict[str, int] = {}
 
+    def wake_step(self, step: int) -> int:
+        """Nothing is due before it, unless time passes or an epoch ends."""
+        if self.waiting_since is not None:
+            return step + 1
+        steps = [CALM_RATIO * self.step, self.next_gauge_step]
+        return min([*steps, self.next_step] if self.is_stirring else steps)
+
     def is_due(self, step: int, passes: int, site: int) -> bool:
-        if site == self.site or step - self.site_seen_at > STEPS_TO_WAIT_FOR_SITE:
-            self.site, self.site_seen_at = site, step
-        if site != self.site or step < self.step + FEWEST_STEPS_APART:
+        if site != self.site and self.step > 0:
+            self.waiting_since = self.waiting_since or step
+            if step - self.waiting_since < STEPS_TO_WAIT_FOR_SITE:
+                return False
+        self.site, self.waiting_since = site, None
+        if step < self.step + FEWEST_STEPS_APART:
             return False
         now, is_allowed = time.perf_counter(), step >= self.next_step
         is_new_epoch, self.passes = passes != self.passes, passes

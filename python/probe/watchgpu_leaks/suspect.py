@@ -155,4 +155,5 @@ class Suspect:
             holds_graph=growth.nodes >= 1,
             holds_activations=growth.saved > growth.total / 2,
             holds_views=growth.unshown > growth.total / 2,
+            outweighs_graph=growth.gpu + growth.host - growth.saved > growth.total / 2,
         )

@@ -29,7 +29,8 @@ class Line(NamedTuple):
 
 @lru_cache(maxsize=None)  # noqa: UP033 - `cache` needs Python 3.9
 def is_user_file(path: str) -> bool:
-    if path == namespace_of(sys.modules["__main__"]).get("__file__"):
+    # `python -c` has no file, and its code goes by this name.
+    if path == namespace_of(sys.modules["__main__"]).get("__file__", "<string>"):
         return True
     if path.startswith((OUR_FOLDER, STANDARD_LIBRARY)):
         return False
@@ -40,12 +41,24 @@ def is_user_file(path: str) -> bool:
     return path.startswith("<ipython") or "ipykernel" in path or os.path.isfile(path)
 
 
-def is_user_module(name: object) -> bool:
+def file_of(name: object) -> str | None:
     module = sys.modules.get(name) if type(name) is str else None
-    if not issubclass(type(module), ModuleType):
-        return False
-    path = namespace_of(module).get("__file__")
-    return name == "__main__" or (type(path) is str and is_user_file(path))
+    path = (
+        namespace_of(module).get("__file__")
+        if issubclass(type(module), ModuleType)
+        else None
+    )
+    return path if type(path) is str else None
+
+
+def is_user_module(name: object) -> bool:
+    path = file_of(name)
+    return name == "__main__" or (path is not None and is_user_file(path))
+
+
+@lru_cache(maxsize=None)  # noqa: UP033
+def is_library(package: str) -> bool:
+    return file_of(package) is not None and not is_user_module(package)
 
 
 class UserModules:
@@ -58,7 +71,8 @@ class UserModules:
     def names(self) -> list[str]:
         fresh = sys.modules.keys() - self.judged
         self.judged |= fresh
-        self.found += sorted(filter(is_user_module, fresh))
+        open_cases = (name for name in fresh if not is_library(name.partition(".")[0]))
+        self.found += sorted(filter(is_user_module, open_cases))
         return [name for name in self.found if is_user_module(name)]
 
 
