@@ -76,6 +76,10 @@ const NO_GRAD: Remedy = {
   id: 'no-grad',
   text: 'If that code only evaluates, run it under `torch.no_grad()`.',
 };
+const DETACH_TOO: Remedy = {
+  id: 'detach',
+  text: 'Add `.detach()` to what you do keep, or make it under `torch.no_grad()`: its autograd graph is kept too.',
+};
 const CLONE: Remedy = {
   id: 'copy-view',
   text: 'Add `.clone()`, or `.copy()` for NumPy: a slice keeps the whole tensor that it was cut from.',
@@ -125,9 +129,13 @@ export function describeHolder({ holder, bytes, memory, holdsGraph, frameAt }: H
   return `${quoted(holder)}${where}: ${amount}${holdsGraph ? ', with its autograd graph' : ''}`;
 }
 
-/** A list of losses is cured as a sum of them is. */
-function keepsGraphs({ kind, holdsGraph }: LeakFacts): boolean {
-  return kind === 'graph' || (holdsGraph && MAY_BE_BUFFERS.includes(kind) && kind !== 'memo');
+/** A list of losses is cured as a sum of them is. A list of outputs is not: detached, they are still kept. */
+function keepsGraphs(facts: LeakFacts): boolean {
+  return facts.kind === 'graph' || (canDetach(facts) && !facts.outweighsGraph);
+}
+
+function canDetach({ kind, holdsGraph }: LeakFacts): boolean {
+  return holdsGraph && MAY_BE_BUFFERS.includes(kind) && kind !== 'memo';
 }
 
 function habitOf(facts: LeakFacts): string {
@@ -136,13 +144,14 @@ function habitOf(facts: LeakFacts): string {
 
 function remediesOf(facts: LeakFacts): Remedy[] {
   const { kind, memory, holdsActivations, holdsViews } = facts;
-  const [isGraph, own] = [keepsGraphs(facts), BY_KIND[kind].remedy];
+  const isGraph = keepsGraphs(facts);
   const isCollection = ['list', 'mapping', 'concatenation'].includes(kind);
   const remedies = [
     isGraph && BY_KIND.graph.remedy,
     isGraph && holdsActivations && NO_GRAD,
     holdsViews && isCollection && CLONE,
-    kind !== 'graph' && own,
+    kind !== 'graph' && BY_KIND[kind].remedy,
+    !isGraph && canDetach(facts) && DETACH_TOO,
     isCollection && memory === 'gpu' && TO_HOST,
   ];
   return remedies.filter((remedy) => remedy !== false);

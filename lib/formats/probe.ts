@@ -49,6 +49,8 @@ export interface LeakFacts extends Pick<
   holdsActivations: boolean;
   /** Most of it lies outside the views that are kept. */
   holdsViews: boolean;
+  /** Most of it would still be kept without the graph. */
+  outweighsGraph?: boolean;
 }
 
 export interface ProbeReport {
@@ -83,6 +85,7 @@ const isLeak = shape({
   holdsGraph: isFlag,
   holdsActivations: isFlag,
   holdsViews: isFlag,
+  outweighsGraph: optional(isFlag),
 });
 const isHolder = shape({ memory: isMemory, holder: isText, bytes: isAmount, holdsGraph: isFlag, frameAt: isLine });
 

@@ -38,17 +38,18 @@ const LEAKING: [string, string | RegExp, string, number | null][] = [
   ['cycle', 'self.features', 'break-cycle', 0.5],
   ['context', 'ctx.rate', 'save-for-backward', 0.5],
   ['library', 'result', 'collect-garbage', 0.5],
-  ['inference', 'answers', 'detach', 0.5],
+  ['inference', 'answers', 'bound-container', 0.5],
   ['two_optimizers', 'fakes', 'bound-container', 0.25],
   // Each of these also fails by itself if the probe does it harm.
-  ['checkpointed', 'kept', 'detach', 0.5],
+  ['checkpointed', 'kept', 'bound-container', 0.5],
   ['compiled', 'kept', 'bound-container', 0.5],
+  ['compiled_loop', 'kept', 'bound-container', 0.5],
   ['touchy', 'box.kept', 'bound-container', 0.5],
   ['released', 'kept', 'bound-container', 0.5],
 ];
 const BUFFERS = ['replay', 'ring', 'cleared'];
 const HEALTHY = ['numbers', 'curriculum', 'moved'];
-const ALL = [...LEAKING.map(([name]) => name), ...BUFFERS, ...HEALTHY, 'threaded', 'native'];
+const ALL = [...LEAKING.map(([name]) => name), ...BUFFERS, ...HEALTHY, 'threaded', 'native', 'as_gpu'];
 
 const channel = join(scratchFolder(), 'probe');
 let probed: Awaited<ReturnType<typeof run>>, bare: typeof probed;
@@ -70,7 +71,9 @@ async function heard(name: string) {
 
 test('every loop ends well, with the same losses bit for bit and no word of ours', () => {
   expect(probed.stdout.match(/ exit 0$/gm)).toHaveLength(ALL.length);
-  expect(probed).toEqual(bare);
+  // PyTorch's own warnings begin with the time and the process.
+  const unstamped = ({ stderr, ...rest }: typeof bare) => ({ ...rest, stderr: stderr.replace(/^W\d+ \S+ +\d+/gm, '') });
+  expect(unstamped(probed)).toEqual(unstamped(bare));
 });
 
 test.each(LEAKING)(
@@ -107,6 +110,17 @@ test.each(HEALTHY)('%s: nothing stands', async (name) => {
 
 test('a loop in a thread is followed there', async () => {
   expect((await heard('threaded')).leaks).toMatchObject([{ holder: 'seen', keptAt: markedLine('outputs keeps') }]);
+});
+
+test('tensors of an accelerator are found by the same code (simulated)', async () => {
+  const { leaks } = await heard('as_gpu');
+  expect(leaks).toMatchObject([
+    {
+      memory: 'gpu',
+      keptAt: markedLine('outputs keeps'),
+      remedies: [{ id: 'bound-container' }, { id: 'move-to-host' }],
+    },
+  ]);
 });
 
 test('growth in native code is reported with no name', async () => {

@@ -82,6 +82,14 @@ describe('the leak event', () => {
     expect((await watcher.stop()).leaks).toMatchObject([{ holder: 'outputs', keptBytes: 2 * GiB }, { kind: 'graph' }]);
   });
 
+  test.each([
+    ['losses', false, ['detach', 'bound-container', 'move-to-host']],
+    ['outputs', true, ['bound-container', 'detach', 'move-to-host']],
+  ])('a list of %s with their graphs is first told the edit that frees most', async (_, outweighsGraph, cures) => {
+    const { leaks } = await reportOf([{ ...LIST, holdsGraph: true, outweighsGraph }]);
+    expect(ids(leaks[0])).toEqual(cures);
+  });
+
   test('each kind has a cure of its own', async () => {
     const { leaks } = await reportOf(LEAK_KINDS.map((kind, line) => ({ ...LIST, kind, keptAt: at(line) })));
     expect(new Set(leaks.map(({ remedies }) => remedies[0].id)).size).toBe(LEAK_KINDS.length);

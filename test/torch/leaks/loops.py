@@ -386,6 +386,35 @@ def compiled():
     assert (runs[0], dict(counters["frames"])) == (3 * len(kept), frames)
 
 
+def compiled_loop():
+    """The compiler must find the same work as without the probe."""
+    from torch._dynamo.utils import counters
+
+    model, optimizer, loader = setup()
+    kept = []
+
+    @torch.compile(backend="eager")
+    def epoch():
+        for (inputs,) in loader:
+            result = model(inputs)
+            result.sum().backward()
+            optimizer.step()
+            kept.append(result.detach())  # compiled_loop keeps
+
+    for _ in range(4):
+        epoch()
+    print("graphs", counters["stats"]["unique_graphs"])
+
+
+def as_gpu():
+    """Simulated: the probe is told that the CPU is an accelerator."""
+    model, optimizer, _ = setup()
+    learn(optimizer, model(torch.randn(128, 8)))
+    if "_watchgpu_leaks" in sys.modules:
+        sys.modules["_watchgpu_leaks.tensors"].MEMORY_OF_DEVICE["cpu"] = "gpu"
+    outputs()
+
+
 def two_optimizers():
     (model, optimizer, loader), (critic, other, _) = setup(), setup()
     fakes = []
