@@ -99,6 +99,7 @@ test.each(LEAKING)(
 test.each(BUFFERS)('%s: worded as growth while it fills, and then withdrawn', async (name) => {
   const { leaks, told, cleared } = await heard(name);
   expect(leaks).toEqual([]);
+  expect(told.map(({ kind }) => kind)).not.toContain('unreachable');
   const first = told.find(({ kind }) => kind === 'list');
   expect(first).toMatchObject({ mayLevelOff: true, message: expect.stringContaining('still filling') });
   expect(cleared.map(({ holder }) => holder)).toContain(first!.holder);

@@ -47,6 +47,8 @@ class Finder:
 
     def after_step(self, frame: FrameType, step: int, passes: int, site: int) -> int:
         """Returns the step before which it need be called only now and then, and as epochs end."""
+        if any(each.wants_survey(step) for each in self.orphans.values()):
+            self.pace.hurry()
         is_due = self.pace.is_due(step, passes, site)
         is_polled = self.is_following and (
             step >= self.next_poll or passes != self.passes
@@ -119,7 +121,7 @@ class Finder:
                 if each.is_proven and not each.track.is_level
             ]
             is_explained = bool(proven) or any(
-                each.found for each in self.orphans.values()
+                each.found and each.is_growing() for each in self.orphans.values()
             )
             self.pace.note_growth(step, self.growers.is_stirring(proven), is_explained)
             for memory, level in levels.items():
@@ -173,7 +175,7 @@ class Finder:
         searches = [each for each in self.orphans.values() if each.needs_search]
         if watch.origins and watch.steps >= STEPS_FOR_ORPHANS:
             while searches:
-                searches.pop().take(watch.origins, watch.steps, step, self.passes)
+                searches.pop().take(watch.origins, watch.steps, self.passes)
         is_spent = watch.budget.credit < LINE_RESERVE_SECONDS
         is_behind = watch.origins is None and any(
             suspect.is_worth_watching and suspect not in watch.suspects

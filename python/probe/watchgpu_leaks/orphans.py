@@ -40,11 +40,12 @@ class Orphans:
         self.most_found = 0.0
         self.climb = Climb(step, 0)
         self.rates: deque[float] = deque(maxlen=RECENT_RISES)
-        # What was made in a few steps, the step at which those ended, and how many they were.
+        # What was made in a few steps, and how many those were.
         self.made: list[Origin] = []
-        self.made_by, self.made_in = 0, 1
+        self.made_in = 1
+        # The step of the first survey after them, and what it found.
+        self.baseline: tuple[int, float] | None = None
         self.searched_at_bytes = 0.0
-        self.was_searched_in_vain = False
         self.first_pass = 0
         self.found: Finding | None = None
 
@@ -61,6 +62,8 @@ class Orphans:
             self.rates.clear()
         elif self.climb.rose_at == step:
             self.rates.append((rest - high) / max(1, gap))
+        if self.wants_survey(step):
+            self.judge(step, found)
 
     @property
     def rate(self) -> float:
@@ -85,31 +88,45 @@ class Orphans:
         is_due = self.climb.growth >= 2 * self.searched_at_bytes
         return not self.made and is_due and self.is_growing()
 
-    def take(self, origins: Origins, steps: int, step: int, passes: int) -> None:
+    def take(self, origins: Origins, steps: int, passes: int) -> None:
         """The first step is left out: all that a frame had before then looks new in it."""
         self.made = [
             origin
             for origin in origins.storages.values()
             if origin.line and origin.step > 0 and origin.memory == self.memory
         ]
-        self.made_by, self.made_in = step, max(1, steps - 1)
+        self.made_in, self.baseline = max(1, steps - 1), None
         self.searched_at_bytes, self.first_pass = self.climb.growth, passes
-        self.was_searched_in_vain |= not self.made
+
+    def wants_survey(self, step: int) -> bool:
+        """Two, to see how much the variables gain while the tensors get their time to die."""
+        is_open = bool(self.made) and self.found is None
+        return is_open and (
+            not self.baseline or step >= self.baseline[0] + STEPS_TO_DIE
+        )
 
     def poll(self, step: int) -> None:
-        if not self.made or step < self.made_by + STEPS_TO_DIE:
-            return
         self.made = [origin for origin in self.made if not origin.reference.expired()]
-        rate = sum(origin.bytes for origin in self.made) / self.made_in
-        is_match = self.rate / RATE_TOLERANCE <= rate <= self.rate * RATE_TOLERANCE
-        if not self.made or not (self.found or is_match):
-            if self.found:
-                self.climb.clear(step, self.climb.high)
-            self.made, self.found, self.was_searched_in_vain = [], None, not self.found
-        elif self.found is None:
-            self.found = self.describe(
-                max(self.made, key=lambda each: each.bytes), rate
-            )
+        if self.found and not self.made:
+            self.climb.clear(step, self.climb.high)
+            self.rates.clear()
+            self.found, self.searched_at_bytes = None, 0
+
+    def judge(self, step: int, found: float) -> None:
+        if self.baseline is None:
+            self.baseline = (step, found)
+            return
+        # A survey only samples a long list, so it cannot say whether a tensor is in one.
+        gained = max(0, found - self.baseline[1]) / (step - self.baseline[0])
+        self.poll(step)
+        rate = sum(origin.bytes for origin in self.made) / self.made_in - gained
+        if (
+            self.made
+            and self.rate / RATE_TOLERANCE <= rate <= self.rate * RATE_TOLERANCE
+        ):
+            self.found = self.describe(max(self.made, key=lambda o: o.bytes), rate)
+        else:
+            self.made = []
 
     def describe(self, origin: Origin, rate: float) -> Finding:
         kind, holder, kept_at = "unreachable", origin.name, None
@@ -135,9 +152,8 @@ class Orphans:
         if self.found and self.is_growing():
             kept = self.growth * min(1, self.found.rate / self.rate)
             return self.found._replace(kept=kept, epochs=passes - self.first_pass)
-        if self.was_searched_in_vain and self.is_growing(
-            LEAST_NAMELESS_BYTES, LEAST_NAMELESS_RISES
-        ):
+        is_nameless = self.searched_at_bytes > 0 and self.found is None
+        if is_nameless and self.is_growing(LEAST_NAMELESS_BYTES, LEAST_NAMELESS_RISES):
             return Finding(
                 KEY, "native", self.memory, None, None, None, self.rate, self.growth, 0
             )

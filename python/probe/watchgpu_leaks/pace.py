@@ -81,6 +81,9 @@ class Pace:
         self.epoch_surveys += self.has_gauge_risen and is_early_epoch
         return self.has_gauge_risen
 
+    def hurry(self) -> None:
+        self.next_time = 0
+
     def urgent_bytes(self, memory: str) -> float:
         risen = self.highest_levels.get(memory, 0) - self.first_levels.get(memory, 0)
         return max(URGENT_BYTES, 2 * risen if self.is_explained else risen / 2)
