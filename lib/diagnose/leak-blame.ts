@@ -1,6 +1,7 @@
 // Whether the leaks that the probe named account for a climb, or for a death.
 import type { Leak } from '../contract/leak';
 import type { Remedy } from '../contract/remedy';
+import { memoryName } from './leak-wording';
 
 /** The driver's and the system's figures run well ahead of the tensors, so a small share is enough. */
 const LEAST_SHARE = 0.1;
@@ -8,14 +9,18 @@ const LEAST_SHARE = 0.1;
 /** Those in `memory`, if together they have kept a fair share of `bytes`. A trickle must not hide the real cause. */
 export function leaksBehind(leaks: readonly Leak[], memory: Leak['memory'], bytes: number): Leak[] {
   const same = leaks.filter((leak) => leak.memory === memory && leak.kind !== 'native');
-  return same.reduce((sum, { keptBytes }) => sum + keptBytes, 0) >= LEAST_SHARE * bytes ? same : [];
+  return keptBy(same) >= LEAST_SHARE * bytes ? same : [];
+}
+
+export function keptBy(leaks: readonly Leak[]): number {
+  return leaks.reduce((sum, { keptBytes }) => sum + keptBytes, 0);
 }
 
 /** The largest of those to blame, or else the largest of all, with a doubt. */
 export function leakSentences(leaks: readonly Leak[], blamed: readonly Leak[]): string[] {
   if (blamed[0]) return [blamed[0].message];
   if (!leaks[0]) return [];
-  const memory = leaks[0].memory === 'gpu' ? 'GPU memory' : 'RAM';
+  const memory = memoryName(leaks[0].memory);
   return [`The probe found growth in ${memory}, which may not be the cause: ${leaks[0].message}`];
 }
 

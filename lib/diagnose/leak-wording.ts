@@ -1,5 +1,6 @@
 // The probe's facts in words, and the edit that cures each kind of leak.
 import type { HeldMemory, Leak, LeakKind, SourceLine } from '../contract/leak';
+import { printable } from '../contract/printable';
 import type { Remedy } from '../contract/remedy';
 import { formatBytes, KiB, MiB } from '../contract/units';
 import type { LeakFacts } from '../formats/probe';
@@ -119,13 +120,17 @@ export function describeLeak(facts: LeakFacts): Leak {
   };
 }
 
+export function memoryName(memory: Leak['memory']): string {
+  return memory === 'gpu' ? 'GPU memory' : 'RAM';
+}
+
 export function clearedLeakMessage(leak: Leak): string {
   return `${subjectOf({ ...leak, alike: 0 })} has levelled off or been emptied.`;
 }
 
 export function describeHolder({ holder, bytes, memory, holdsGraph, frameAt }: HeldMemory): string {
   const where = frameAt ? `, as named at ${placeOf(frameAt)}` : '';
-  const amount = `${formatBytes(bytes)} of ${memory === 'gpu' ? 'GPU memory' : 'RAM'}`;
+  const amount = `${formatBytes(bytes)} of ${memoryName(memory)}`;
   return `${quoted(holder)}${where}: ${amount}${holdsGraph ? ', with its autograd graph' : ''}`;
 }
 
@@ -168,16 +173,11 @@ function subjectOf(leak: Pick<LeakFacts, 'memory' | 'kind' | 'holder' | 'keptAt'
 }
 
 function placeOf({ file, line }: SourceLine): string {
-  return `${plain(file.split(/[\\/]/).at(-1)!)}:${line}`;
+  return `${printable(file.split(/[\\/]/).at(-1)!)}:${line}`;
 }
 
 function quoted(name: string): string {
-  return `\`${plain(name)}\``;
-}
-
-/** The job chooses its names, and messages end up in terminals. */
-function plain(text: string): string {
-  return text.replace(/\p{C}/gu, ' ');
+  return `\`${printable(name)}\``;
 }
 
 function formatRate(bytes: number): string {

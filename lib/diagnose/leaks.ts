@@ -4,7 +4,7 @@ import type { HeldMemory, Leak } from '../contract/leak';
 import { formatBytes } from '../contract/units';
 import { standingRisk } from './cause';
 import { certain, likely, type Finding } from './finding';
-import { leaksBehind, leakSentences } from './leak-blame';
+import { keptBy, leaksBehind, leakSentences } from './leak-blame';
 import type { Run } from './run';
 
 export interface Probed {
@@ -50,10 +50,6 @@ function byLeak(blamed: Leak[], run: Run, holders: HeldMemory[]): Finding {
 
 function gpuBytes({ sizes, gpu }: Run, holders: HeldMemory[]): number {
   return sizes.allocated ?? gpu?.totalBytes ?? heldIn('gpu', holders);
-}
-
-function keptBy(leaks: Leak[]): number {
-  return leaks.reduce((sum, { keptBytes }) => sum + keptBytes, 0);
 }
 
 function heldIn(memory: HeldMemory['memory'], holders: HeldMemory[]): number {

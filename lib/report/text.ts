@@ -1,3 +1,4 @@
+import { printable } from '../contract/printable';
 import type { GpuSample } from '../contract/sample';
 import { formatBytes } from '../contract/units';
 
@@ -5,10 +6,7 @@ const BLOCKS = '▁▂▃▄▅▆▇█';
 /** So that a flat series with a little noise is drawn flat. */
 const LEAST_SPARKLINE_RANGE = 64 * 2 ** 20;
 
-/** Names and log text must not be able to drive the terminal. */
-export function printable(text: string): string {
-  return text.replace(/\p{C}/gu, ' ');
-}
+export { printable };
 
 export function orUnknown<Value>(value: Value | null, format: (value: Value) => string): string {
   return value === null ? 'unknown' : format(value);

@@ -2,6 +2,7 @@
 import type { Estimate } from '../contract/estimate';
 import type { GrowthRate, Holder, RiskCause, StepForecast, StepPosition, TimeLeft } from '../contract/events';
 import type { Interval } from '../contract/forecast';
+import { printable } from '../contract/printable';
 import type { Remedy } from '../contract/remedy';
 import type { GpuSample } from '../contract/sample';
 import { formatBytes, formatDuration, formatEpochs, formatSteps, MiB } from '../contract/units';
@@ -18,7 +19,7 @@ export const FIND_RETAINED_TENSORS: Remedy = {
 };
 
 export function deviceName({ index, host, source }: Pick<GpuSample, 'index' | 'host' | 'source'>): string {
-  const place = host === undefined ? '' : ` of ${host.replace(/\p{C}/gu, ' ')}`;
+  const place = host === undefined ? '' : ` of ${printable(host)}`;
   return `${source === 'simulated' ? 'simulated ' : ''}GPU ${index < 0 ? '?' : index}${place}`;
 }
 
@@ -116,5 +117,5 @@ function restartRemedy({ lifetimeEpochs, secondsLeft }: Outlook): Remedy {
 
 export function processName({ pid, name }: Holder): string {
   // A process chooses its own name, and messages end up in terminals.
-  return name === null ? `process ${pid}` : `process ${pid} (${name.replace(/\p{C}/gu, ' ')})`;
+  return name === null ? `process ${pid}` : `process ${pid} (${printable(name)})`;
 }

@@ -1,10 +1,11 @@
 import type { Leak, SourceLine } from '../../contract/leak';
 import { formatBytes } from '../../contract/units';
+import { memoryName } from '../../diagnose/leak-wording';
 import { markup, type Markup } from './markup';
 import { section, table } from './sections';
 
 export function leakHeadline({ holder, memory }: Leak): string {
-  return `${holder ?? (memory === 'gpu' ? 'GPU memory' : 'RAM')} was still growing at the end.`;
+  return `${holder ?? memoryName(memory)} was still growing at the end.`;
 }
 
 export function leakSection({ message, holder, keptAt, madeAt, keptBytes, memory, holdsGraph }: Leak): Markup | null {
@@ -17,7 +18,7 @@ export function leakSection({ message, holder, keptAt, madeAt, keptBytes, memory
       ['Holder', code(holder)],
       ['Kept at', place(keptAt)],
       ['Made at', place(madeAt)],
-      ['Grown by', `${formatBytes(keptBytes)} of ${memory === 'gpu' ? 'GPU memory' : 'RAM'}`],
+      ['Grown by', `${formatBytes(keptBytes)} of ${memoryName(memory)}`],
       ['Autograd graph', holdsGraph ? 'kept with it' : 'none'],
     ]),
   );

@@ -1,5 +1,6 @@
 import { abortedError } from '../../contract/driver-errors';
 import { messageOf, WatchGpuError, type ErrorCode } from '../../contract/error';
+import { printable } from '../../contract/printable';
 import { formatBytes, MiB } from '../../contract/units';
 import { parseReply, type ReplySeries } from '../../formats/prometheus/reply';
 import type { Endpoint } from './endpoint';
@@ -119,7 +120,7 @@ export class Client {
   }
 
   #quote(text: string): string {
-    return this.#endpoint.redact(text).slice(0, LONGEST_QUOTE).replace(/\p{C}/gu, ' ');
+    return printable(this.#endpoint.redact(text).slice(0, LONGEST_QUOTE));
   }
 }
 
