@@ -31,7 +31,7 @@ export function runEventLines(event: JobEvent): string[] {
 
 export function runResultLines(result: JobResult): string[] {
   const { report, leaks = [], diagnosis } = result.attempts.at(-1) ?? {};
-  const untold = diagnosis?.leaks.length ? leaks.slice(1) : leaks;
+  const untold = leaks.filter(({ message }) => !diagnosis?.summary.includes(message));
   return [...(report ? probeLines(report) : []), ...leakLines(untold).map(({ text }) => text), ...endingLines(result)];
 }
 
