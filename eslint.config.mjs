@@ -14,10 +14,14 @@ const MAY_IMPORT = {
   testing: ['contract'],
   telemetry: ['contract', 'formats'],
   watch: [...PURE, 'telemetry'],
-  run: [...PURE, 'telemetry', 'watch'],
-  report: [...PURE, 'watch'],
+  replay: [...PURE, 'telemetry', 'watch'],
+  fleet: [...PURE, 'watch'],
+  admission: [...PURE, 'telemetry', 'watch'],
+  trace: [...PURE, 'telemetry', 'watch'],
+  run: [...PURE, 'telemetry', 'watch', 'admission'],
+  report: [...PURE, 'watch', 'replay', 'fleet'],
   metrics: [...PURE, 'watch'],
-  cli: [...PURE, 'telemetry', 'watch', 'run', 'report', 'metrics', 'testing'],
+  cli: [...PURE, 'telemetry', 'watch', 'replay', 'fleet', 'admission', 'trace', 'run', 'report', 'metrics', 'testing'],
 };
 
 const layers = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {

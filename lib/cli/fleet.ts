@@ -1,11 +1,11 @@
 // `watchgpu --prometheus`: the live view, or one pass, over a whole fleet.
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { WatchGpuError } from '../contract/error';
-import { EXPORTERS, type ExporterName } from '../formats/prometheus/exporters';
+import { EXPORTERS, type ExporterName } from '../fleet/prometheus/exporters';
 import { eventLines } from '../report/event-lines';
 import { fleetSummary, fleetView } from '../report/fleet-view';
-import { forecastFleet, prometheusSource, type PrometheusOptions } from '../watch/fleet';
-import { LONGEST_HISTORY_SECONDS, LONGEST_STEP_SECONDS, LONGEST_TIMEOUT_MS } from '../watch/fleet/options';
+import { forecastFleet, prometheusSource, type PrometheusOptions } from '../fleet';
+import { LONGEST_HISTORY_SECONDS, LONGEST_STEP_SECONDS, LONGEST_TIMEOUT_MS } from '../fleet/options';
 import { watchGpu, type Watcher } from '../watch/watcher';
 import { display, plainDisplay, type Display } from './displays';
 import { wholeNumber } from './flags';

@@ -3,7 +3,7 @@ import { Option, type Command } from 'commander';
 import { PLATFORMS, type Platform } from '../contract/source';
 import { replayPage } from '../report/html/replay-page';
 import { replayView } from '../report/replay-view';
-import { readRecording } from '../watch/replay';
+import { readRecording } from '../replay';
 import { wholeNumber } from './flags';
 import { htmlOption, writeReport } from './html-report';
 import { addJobFlags, gpuFrom, jobFrom, type JobFlags } from './job-flags';

@@ -5,7 +5,7 @@ import { messageOf, WatchGpuError } from '../contract/error';
 import { PRECISIONS, type Precision } from '../contract/job';
 import { estimate } from '../estimate/estimate';
 import { printable } from '../report/text';
-import { traceModel, type TraceInput } from '../run/trace';
+import { traceModel, type TraceInput } from '../trace';
 import { print, printJson, tell } from './output';
 
 interface TraceFlags {

@@ -1,6 +1,6 @@
 import type { DeviceStatus } from '../contract/events';
-import { METRIC } from '../formats/prometheus/metric-names';
-import { SEVERITY } from '../watch/outlook';
+import { METRIC } from '../contract/metric-names';
+import { SEVERITY } from '../watch/trend/outlook';
 
 interface DeviceFigure {
   name: string;

@@ -2,7 +2,7 @@ import { Gauge, type Registry, type RegistryContentType } from 'prom-client';
 import type { DeviceStatus } from '../contract/events';
 import { checkOptionalNumber, checkOptionNames, wrongType } from '../contract/misuse';
 import type { GpuSample } from '../contract/sample';
-import { METRIC } from '../formats/prometheus/metric-names';
+import { METRIC } from '../contract/metric-names';
 import type { Watcher } from '../watch/watcher';
 import { DEVICE_FIGURES } from './device-figures';
 import { RecentPeak } from './recent-peak';

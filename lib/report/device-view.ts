@@ -1,7 +1,7 @@
 import type { AllocatorStatus, Assessment, DeviceStatus } from '../contract/events';
 import type { GpuSample } from '../contract/sample';
 import { formatBytes } from '../contract/units';
-import { describeRate, describeStep, describeTimeLeft } from '../watch/advice';
+import { describeRate, describeStep, describeTimeLeft } from '../watch/warnings/advice';
 import { describeLoad, describeMemory, deviceTitle, orUnknown, printable, sparkline } from './text';
 
 export interface ViewLine {

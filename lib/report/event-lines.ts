@@ -2,7 +2,7 @@ import type { RiskCleared, RunReport, WatchEvent } from '../contract/events';
 import type { Leak } from '../contract/leak';
 import type { Remedy } from '../contract/remedy';
 import { formatBytes, formatDuration } from '../contract/units';
-import { deviceName } from '../watch/advice';
+import { deviceName } from '../watch/warnings/advice';
 import type { ViewLine } from './device-view';
 import { describeLoad, describeMemory, orUnknown, printable } from './text';
 

@@ -1,5 +1,5 @@
-import type { FleetDevice, FleetForecast } from '../watch/fleet/forecast-fleet';
-import { deviceName } from '../watch/advice';
+import type { FleetDevice, FleetForecast } from '../fleet/forecast-fleet';
+import { deviceName } from '../watch/warnings/advice';
 import type { ViewLine } from './device-view';
 import { printable } from './text';
 

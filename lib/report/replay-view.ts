@@ -1,7 +1,7 @@
 import type { WatchEvent } from '../contract/events';
 import type { RecordedDevice, RecordedEvent, Recording } from '../contract/recording';
 import { formatBytes, formatDuration } from '../contract/units';
-import { describeRate, describeStep } from '../watch/advice';
+import { describeRate, describeStep } from '../watch/warnings/advice';
 import type { ViewLine } from './device-view';
 import { eventLines, leakLines } from './event-lines';
 import { orUnknown, printable, sparkline } from './text';

@@ -3,7 +3,7 @@ import type { RunReport } from '../contract/events';
 import type { AttemptStart, JobEvent, JobResult } from '../contract/run';
 import { formatBytes } from '../contract/units';
 import { count } from '../formats/recordings/reader';
-import { deviceName } from '../watch/advice';
+import { deviceName } from '../watch/warnings/advice';
 import { diagnosisView } from './diagnosis-view';
 import { eventLines, leakLines } from './event-lines';
 

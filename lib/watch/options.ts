@@ -3,7 +3,7 @@ import { checkOptionalNumber, checkOptionNames, isPath, wrongType } from '../con
 import { feedOf, type Feed, type GpuSource } from '../contract/source';
 import { machineFeed } from '../telemetry/machine-feed';
 import { checkDevices, type DeviceSelectors } from './device-selection';
-import { checkProgress, isProgressInput, type ProgressInput } from './progress-input';
+import { checkProgress, isProgressInput, type ProgressInput } from './progress/progress-input';
 
 export interface ReadOptions {
   /** Indices or UUIDs. Default: all. */

@@ -7,11 +7,11 @@ import { parseProbeLine } from '../formats/probe';
 import { ProgressReader, type Progress } from '../formats/progress';
 import { stepInput, type Ranges, type RunInput } from '../formats/recordings/run-input';
 import { selectDevices, type DeviceSelectors } from './device-selection';
-import { Dispatcher } from './dispatcher';
-import { Judge } from './judge';
+import { Dispatcher } from './events/dispatcher';
+import { Judge } from './monitors/judge';
 import { checkWatchOptions, feedFor, type WatchOptions } from './options';
-import { tapProgress, type Tap } from './progress-input';
-import { Recorder } from './recorder';
+import { tapProgress, type Tap } from './progress/progress-input';
+import { Recorder } from './events/recorder';
 
 export interface Watcher extends EventEmitter<WatcherEvents>, AsyncIterable<WatchEvent>, AsyncDisposable {
   /** True once it takes no more samples. */

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { parseReply } from '../../lib/formats/prometheus/reply';
+import { parseReply } from '../../lib/fleet/prometheus/reply';
 
 const plain = fc.tuple(fc.maxSafeNat(), fc.nat(6)).map(([digits, places]) => String(digits / 10 ** places));
 const value = fc.oneof(

@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import type { Job } from '../../lib/contract/job';
 import { estimate } from '../../lib/estimate/estimate';
-import type { TraceOptions } from '../../lib/run/trace';
+import type { TraceOptions } from '../../lib/trace';
 import { measure } from '../support/traced';
 import { PYTHON, TIMEOUT_MS, traceMany, type Answer, type Case } from './trace/trace-many';
 

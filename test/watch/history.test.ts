@@ -1,4 +1,4 @@
-import { History } from '../../lib/watch/history';
+import { History } from '../../lib/watch/trend/history';
 
 test('keeps order, the latest entries and a trace of all, in little room', () => {
   const history = new History<{ from: number; to: number }>(64, (older, newer) => ({ from: older.from, to: newer.to }));

@@ -1,9 +1,9 @@
 import type { Bottleneck } from '../../contract/events';
 import type { HostLoad, Platform } from '../../contract/source';
-import type { Emit } from '../alarm';
-import type { Ownership } from '../attribution';
-import type { DeviceMonitor } from '../device-monitor';
-import type { Schedule } from '../schedule';
+import type { Emit } from '../warnings/alarm';
+import type { Ownership } from '../monitors/attribution';
+import type { DeviceMonitor } from '../monitors/device-monitor';
+import type { Schedule } from '../progress/schedule';
 import { Episode, WINDOW_STRETCHES } from './episode';
 import { explain, type BatchRoom } from './explain';
 import { CONTEXT_BYTES, hostsJob, isBusy, SIGNS, type Scene, type Sign } from './signs';

@@ -2,7 +2,7 @@
 import type { Bottleneck, BottleneckEvidence, DeviceEvent } from '../../contract/events';
 import type { Remedy } from '../../contract/remedy';
 import { formatBytes, formatDuration } from '../../contract/units';
-import { deviceName, processName } from '../advice';
+import { deviceName, processName } from '../warnings/advice';
 import { rivals, type Scene, type Sign } from './signs';
 import { meanOf, type Stretch } from './stretch';
 

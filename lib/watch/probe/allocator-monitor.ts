@@ -1,8 +1,8 @@
 import type { AllocatorStatus } from '../../contract/events';
 import { rangeOf } from '../../contract/sample';
-import { MemoryTrack } from '../memory-track';
-import { graver, type Outlook } from '../outlook';
-import type { Schedule } from '../schedule';
+import { MemoryTrack } from '../trend/memory-track';
+import { graver, type Outlook } from '../trend/outlook';
+import type { Schedule } from '../progress/schedule';
 import { SILENCE_SECONDS, type AllocatorReading } from './probed-job';
 
 /** How long a step's working memory is remembered. */

@@ -3,7 +3,7 @@ import type { Leak } from '../../contract/leak';
 import { formatBytes } from '../../contract/units';
 import { leaksBehind, withCures } from '../../diagnose/leak-blame';
 import { EXPANDABLE_SEGMENTS } from '../../estimate/plan/wording';
-import { FIND_RETAINED_TENSORS } from '../advice';
+import { FIND_RETAINED_TENSORS } from '../warnings/advice';
 
 export function explainAllocator(
   state: AllocatorEvent['state'],

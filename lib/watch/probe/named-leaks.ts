@@ -1,7 +1,7 @@
 import type { HeldMemory, Leak } from '../../contract/leak';
 import { clearedLeakMessage, describeLeak } from '../../diagnose/leak-wording';
 import type { LeakFacts, ProbeReport } from '../../formats/probe';
-import type { Emit } from '../alarm';
+import type { Emit } from '../warnings/alarm';
 
 const MOST_PROCESSES = 64;
 

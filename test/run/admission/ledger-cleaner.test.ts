@@ -1,8 +1,8 @@
 // A cleaner of temporary files may remove the folder between any two calls.
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseEntry } from '../../../lib/run/admission/entry';
-import { FolderLedger } from '../../../lib/run/admission/ledger';
+import { parseEntry } from '../../../lib/admission/entry';
+import { FolderLedger } from '../../../lib/admission/ledger';
 import { scratchFolder } from '../../support/scratch';
 
 const promises = jest.requireActual('node:fs/promises');

@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { GiB } from '../../../lib/contract/units';
-import { entryLine, parseEntry } from '../../../lib/run/admission/entry';
+import { entryLine, parseEntry } from '../../../lib/admission/entry';
 import { writeScript } from '../../fake-nvml/script.cjs';
 import { fakeEnvironment, onFake } from '../../support/fake';
 import { scratchFolder } from '../../support/scratch';

@@ -1,6 +1,6 @@
 import { GiB } from '../../../lib/contract/units';
 import { blankSample } from '../../../lib/contract/sample';
-import { allowedDevices, environmentFor } from '../../../lib/run/admission/visible-devices';
+import { allowedDevices, environmentFor } from '../../../lib/admission/visible-devices';
 import { onFake } from '../../support/fake';
 import { scratchFolder } from '../../support/scratch';
 

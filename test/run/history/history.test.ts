@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { buildSync } from 'esbuild';
 import { GiB } from '../../../lib/contract/units';
 import { estimate, readHistory, waitForGpu } from '../../../lib/index';
-import { appendRun } from '../../../lib/run/history/history-file';
+import { appendRun } from '../../../lib/admission/history/history-file';
 import { mockNvml } from '../../../lib/testing';
 import { ROOT } from '../../support/fake';
 import { scratchFolder } from '../../support/scratch';
@@ -79,7 +79,7 @@ describe('damage', () => {
   test('concurrent writers lose no run, though one of them is killed', async () => {
     const [path, outfile] = [fileWith(), join(scratchFolder(), 'history.cjs')];
     buildSync({
-      entryPoints: [join(ROOT, 'lib/run/history/history-file.ts')],
+      entryPoints: [join(ROOT, 'lib/admission/history/history-file.ts')],
       bundle: true,
       platform: 'node',
       outfile,

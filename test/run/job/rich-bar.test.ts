@@ -1,6 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { runJob } from '../../../lib';
-import { richBarEnv } from '../../../lib/run/job/rich-bar';
+import { richBarEnv } from '../../../lib/run/rich-bar';
 import { mockNvml } from '../../../lib/testing';
 import { scratchFolder } from '../../support/scratch';
 

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { requestFrom, type TraceOptions } from '../../../lib/run/trace/request';
+import { requestFrom, type TraceOptions } from '../../../lib/trace/request';
 import { ROOT, run } from '../../support/fake';
 import { scratchFolder } from '../../support/scratch';
 import type { Traced } from '../../support/traced';

@@ -1,0 +1,256 @@
+// Serves all of this process's waiters and leases, with one reading of the ledger and the GPUs a round.
+import { messageOf } from '../contract/error';
+import type { WaitStatus } from '../contract/lease';
+import type { GpuSample } from '../contract/sample';
+import { BaselineKeeper } from './baseline-keeper';
+import { isWaiting, type Entry, type Need } from './entry';
+import { sortOut } from './lapse';
+import { HEARTBEAT_MS } from './ledger';
+import { decide, overclaimed, type Decision } from './queue';
+import { roomsOf, worseOf, type Room } from './room';
+import type { Venue } from './venue';
+import { statusOf } from './wait-status';
+
+export interface Applicant {
+  gpus: number;
+  /** On the feed's steady clock. It is looked at once more then. */
+  deadline: number;
+  needsOn(samples: GpuSample[]): Promise<Need[]>;
+  onAdmitted(devices: GpuSample[], bytes: number): void;
+  onWaiting(status: WaitStatus): void;
+  onFailure(error: unknown): void;
+}
+
+export interface Ticket {
+  attach(pid: number): Promise<void>;
+  leave(): Promise<void>;
+}
+
+/** Rooms change soonest after a lease has begun or ended. Listing processes holds the driver's lock, so not for long. */
+const QUICKEST_POLL_MS = 100;
+const SLOWEST_POLL_MS = 1000;
+const POLL_SHARE_OF_CALM = 0.25;
+/** How far a deadline is stretched for another process's claim to be confirmed or withdrawn. */
+const SETTLING_MS = 2000;
+
+export class Desk {
+  readonly #venue: Venue;
+  readonly #id = crypto.randomUUID();
+  readonly #entries = new Set<Entry>();
+  readonly #applicants = new Map<Entry, Applicant>();
+  readonly #keepers = new Map<Entry, BaselineKeeper[]>();
+  #arrivals = 0;
+  #isBusy = false;
+  #isDue = false;
+  #reading = new AbortController();
+  #cancelTimer: (() => void) | null = null;
+  #calm = { leases: '', since: 0 };
+  #writing: Promise<void> = Promise.resolve();
+  #nextWrite: Promise<void> | null = null;
+
+  constructor(venue: Venue) {
+    this.#venue = venue;
+  }
+
+  /** Never calls the applicant before it has returned. */
+  enter(applicant: Applicant): Ticket {
+    const { feed, processes } = this.#venue;
+    const entry: Entry = {
+      id: `${this.#id}-${String(this.#arrivals++).padStart(10, '0')}`,
+      since: feed.time(),
+      holder: processes.identify(process.pid),
+      scope: processes.scope,
+      gpus: applicant.gpus,
+      needs: [],
+      claims: [],
+      isTentative: false,
+      job: null,
+    };
+    this.#entries.add(entry);
+    this.#applicants.set(entry, applicant);
+    this.#wake();
+    return {
+      attach: (pid) => {
+        entry.job = { ...processes.identify(pid), since: feed.time() };
+        return this.#publishIfAble();
+      },
+      leave: () => {
+        for (const collection of [this.#entries, this.#applicants, this.#keepers]) collection.delete(entry);
+        if (this.#entries.size === 0) this.#reading.abort();
+        this.#wake();
+        return this.#publishIfAble();
+      },
+    };
+  }
+
+  #wake(): void {
+    this.#setTimer();
+    this.#isDue = true;
+    if (!this.#isBusy) void this.#work();
+  }
+
+  #setTimer(): void {
+    this.#cancelTimer?.();
+    this.#cancelTimer = null;
+    if (this.#entries.size === 0) return;
+    const now = this.#venue.feed.now();
+    const isAwaited = this.#applicants.size > 0;
+    let ms = isAwaited ? Math.min(SLOWEST_POLL_MS, (now - this.#calm.since) * POLL_SHARE_OF_CALM) : HEARTBEAT_MS;
+    for (const { deadline } of this.#applicants.values()) if (deadline > now) ms = Math.min(ms, deadline - now);
+    this.#cancelTimer = this.#venue.after(Math.max(QUICKEST_POLL_MS, Math.ceil(ms)), isAwaited, () => this.#wake());
+  }
+
+  async #work(): Promise<void> {
+    this.#isBusy = true;
+    // Calls made in the same tick share a round.
+    await Promise.resolve();
+    while (this.#isDue && this.#entries.size > 0) {
+      this.#isDue = false;
+      this.#reading = new AbortController();
+      try {
+        await this.#round();
+      } catch (error) {
+        for (const applicant of [...this.#applicants.values()]) applicant.onFailure(error);
+      }
+      this.#setTimer();
+    }
+    this.#isBusy = false;
+  }
+
+  async #round(): Promise<void> {
+    const { feed, ledger, processes } = this.#venue;
+    const hasBaselines = [...this.#entries].some(({ claims }) => claims.some((claim) => claim.unlistedBytes > 0));
+    if (this.#applicants.size === 0 && !hasBaselines) return this.#publish();
+
+    // The ledger comes first, so that the memory of a job whose lease has just ended is not missed.
+    const pages = await this.#readLedger();
+    const samples = await this.#readGpus();
+    if (samples === null) return this.#publish();
+    const { entries: others, abandoned } = sortOut(pages, samples, processes);
+    const roomsIn = (reading: GpuSample[]): Map<string, Room> =>
+      roomsOf(reading, [...others, ...this.#entries], processes, feed.time());
+    const decideOn = (rooms: Map<string, Room>): [Entry, Decision][] =>
+      [...decide([...others, ...this.#sizedEntries()], rooms, feed.time())].filter(([entry]) =>
+        this.#entries.has(entry),
+      );
+
+    this.#keepBaselines(roomsIn(samples));
+    this.#noteLeases(others);
+    await this.#sizeNewcomers(samples);
+    let rooms = roomsIn(samples);
+    let decisions = decideOn(rooms);
+    if (decisions.some(([, decision]) => Array.isArray(decision))) {
+      const later = await this.#readGpus();
+      if (later === null) return;
+      rooms = roomsIn(worseOf(samples, later));
+      decisions = decideOn(rooms);
+      await this.#claim(decisions, rooms, later);
+    }
+    await this.#publish();
+    this.#tellWaiters(decisions, rooms, others);
+    await Promise.all(abandoned.map((page) => ledger.discard(page)));
+  }
+
+  /** Claims are written first and checked after. Of two processes that race, at least one sees the other and yields. */
+  async #claim(decisions: [Entry, Decision][], rooms: Map<string, Room>, samples: GpuSample[]): Promise<void> {
+    const claimants = decisions.flatMap(([entry, claims]) =>
+      Array.isArray(claims) ? Object.assign(entry, { claims, isTentative: true }) : [],
+    );
+    await this.#publish();
+    const { entries: others } = sortOut(await this.#readLedger(), samples, this.#venue.processes);
+    const contested = overclaimed(rooms, [...others, ...this.#entries]);
+    for (const entry of claimants) {
+      const applicant = this.#applicants.get(entry);
+      if (applicant === undefined) continue;
+      entry.isTentative = false;
+      if (entry.claims.some(({ device }) => contested.has(device))) {
+        entry.claims = [];
+        this.#isDue = true;
+        continue;
+      }
+      this.#applicants.delete(entry);
+      this.#keepers.set(
+        entry,
+        entry.claims.map((claim) => new BaselineKeeper(claim)),
+      );
+      const devices = entry.claims.map(({ device }) => structuredClone(samples.find(({ id }) => id === device)!));
+      applicant.onAdmitted(devices, entry.claims[0]!.bytes);
+    }
+  }
+
+  #tellWaiters(decisions: [Entry, Decision][], rooms: Map<string, Room>, others: Entry[]): void {
+    const isUnsettled = others.some(({ isTentative }) => isTentative);
+    for (const [entry, decision] of decisions) {
+      const applicant = this.#applicants.get(entry);
+      if (applicant === undefined || Array.isArray(decision)) continue;
+      // Otherwise racers could all give up, each for another's claim, and leave the GPU empty.
+      const overdueMs = this.#venue.feed.now() - applicant.deadline;
+      if (isUnsettled && overdueMs >= 0 && overdueMs < SETTLING_MS) continue;
+      applicant.onWaiting(statusOf(entry, decision, rooms));
+    }
+  }
+
+  async #sizeNewcomers(samples: GpuSample[]): Promise<void> {
+    for (const [entry, applicant] of [...this.#applicants].filter(([{ needs }]) => needs.length === 0)) {
+      if (!this.#applicants.has(entry)) continue;
+      try {
+        entry.needs = await applicant.needsOn(samples);
+      } catch (error) {
+        applicant.onFailure(error);
+      }
+      await this.#venue.breathe();
+    }
+  }
+
+  #sizedEntries(): Entry[] {
+    return [...this.#entries].filter(({ needs }) => needs.length > 0);
+  }
+
+  #keepBaselines(rooms: Map<string, Room>): void {
+    for (const [{ claims }, keepers] of this.#keepers) {
+      for (const [i, { device }] of claims.entries()) {
+        if (rooms.has(device)) keepers[i]!.see(rooms.get(device)!, this.#venue.feed.now());
+      }
+    }
+  }
+
+  #noteLeases(others: Entry[]): void {
+    const leases = [...others, ...this.#entries].flatMap((entry) => (isWaiting(entry) ? [] : entry.id)).join();
+    if (leases !== this.#calm.leases) this.#calm = { leases, since: this.#venue.feed.now() };
+  }
+
+  /** A driver that fails turns newcomers away. Those who are already in the queue wait for it to recover. */
+  async #readGpus(): Promise<GpuSample[] | null> {
+    const { signal } = this.#reading;
+    try {
+      return signal.aborted ? null : await this.#venue.feed.read(signal);
+    } catch (error) {
+      if (signal.aborted) return null;
+      for (const [{ needs }, applicant] of [...this.#applicants]) {
+        if (needs.length === 0) applicant.onFailure(error);
+        else applicant.onWaiting({ reason: 'driver', message: messageOf(error), devices: [] });
+      }
+      return null;
+    }
+  }
+
+  #readLedger(): ReturnType<Venue['ledger']['read']> {
+    return this.#venue.ledger.read().catch((cause) => (this.#venue.onLedgerFault(cause), []));
+  }
+
+  /** Resolves when the entries as they are now, or as they are later, have been written. */
+  #publish(): Promise<void> {
+    if (this.#nextWrite) return this.#nextWrite;
+    const write = this.#writing.then(() => {
+      this.#nextWrite = null;
+      return this.#venue.ledger.write(this.#sizedEntries()).catch((cause) => this.#venue.onLedgerFault(cause));
+    });
+    this.#writing = write.catch(() => {});
+    return (this.#nextWrite = write);
+  }
+
+  /** A job that has its lease is not disturbed by a fault of the ledger. The next round writes again. */
+  #publishIfAble(): Promise<void> {
+    return this.#publish().catch(() => {});
+  }
+}

@@ -1,0 +1,71 @@
+import type { Observation } from '../contract/estimate';
+import type { Job } from '../contract/job';
+import type { WaitStatus } from '../contract/lease';
+import { checkNumber, checkOptionalNumber, checkOptionNames, wrongType } from '../contract/misuse';
+import { Estimator } from '../estimate/estimator';
+import { checkPath, checkReadOptions, type ReadOptions } from '../watch/options';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+export interface WaitOptions extends ReadOptions {
+  /** What will be trained. Give this or `freeBytes`. */
+  job?: Job | undefined;
+  /** What the job will take of each GPU, its CUDA context included. */
+  freeBytes?: number | undefined;
+  /** With `freeBytes`: how many GPUs. Default: 1. */
+  gpus?: number | undefined;
+  /** With `job`: what real runs showed. */
+  observed?: readonly Observation[] | undefined;
+  /** With `job`: a history file, whose runs of the same model are added to `observed`. */
+  history?: string | undefined;
+  /** Default: no limit. 0 looks once. */
+  timeoutMs?: number | undefined;
+  /** Called when the wait begins, and when its reason changes. */
+  onWait?: ((status: WaitStatus) => unknown) | undefined;
+  /** The folder through which processes see each other's leases. Default: WATCHGPU_LEDGER, or one for this user. */
+  ledger?: string | undefined;
+  /** Where CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER are read. Default: `process.env`. */
+  env?: Environment | undefined;
+}
+
+const OPTIONS: readonly (keyof WaitOptions)[] = [
+  'job',
+  'freeBytes',
+  'gpus',
+  'observed',
+  'history',
+  'devices',
+  'timeoutMs',
+  'onWait',
+  'ledger',
+  'env',
+  'source',
+  'signal',
+];
+
+export function checkWaitOptions(options: WaitOptions): void {
+  checkOptionNames('waitForGpu', options, OPTIONS);
+  const { devices, source, signal, timeoutMs, onWait, ledger, history, env } = options;
+  checkReadOptions({ devices, source, signal });
+  checkSize(options);
+  if (timeoutMs !== Infinity) checkOptionalNumber('timeoutMs', timeoutMs, { min: 0 });
+  if (onWait !== undefined && typeof onWait !== 'function') throw wrongType('onWait', 'a function', onWait);
+  if (ledger !== undefined) checkPath('ledger', ledger);
+  if (history !== undefined) checkPath('history', history);
+  if (env !== undefined && (typeof env !== 'object' || env === null)) throw wrongType('env', 'an object', env);
+}
+
+function checkSize({ job, freeBytes, gpus, observed }: WaitOptions): void {
+  if ((job === undefined) === (freeBytes === undefined)) {
+    throw new TypeError(`waitForGpu needs either job or freeBytes; got ${job === undefined ? 'neither' : 'both'}`);
+  }
+  if (job === undefined) {
+    checkNumber('freeBytes', freeBytes, { min: 0 });
+    checkOptionalNumber('gpus', gpus, { min: 1, integer: true });
+    if (observed !== undefined) throw wrongType('observed', 'left out without a job', observed);
+    return;
+  }
+  if (gpus !== undefined) throw wrongType('gpus', 'given as job.gpus when there is a job', gpus);
+  // Observations default to the GPU that the job is held against, which is not known yet.
+  new Estimator(job, { gpu: { totalBytes: 1 }, observed }, 'waitForGpu');
+}

@@ -1,0 +1,139 @@
+import { messageOf, WatchGpuError } from '../contract/error';
+import type { Lease, WaitStatus } from '../contract/lease';
+import { checkNumber, outOfRange } from '../contract/misuse';
+import type { GpuSample } from '../contract/sample';
+import { feedOf, type Feed } from '../contract/source';
+import { formatDuration } from '../contract/units';
+import { MOST_OBSERVATIONS } from '../estimate/calibration/observations';
+import { feedFor } from '../watch/options';
+import { readHistory } from './history/history-file';
+import { Desk, type Ticket } from './desk';
+import type { Need } from './entry';
+import { needsOf } from './needs';
+import { checkWaitOptions, type WaitOptions } from './options';
+import { ledgerFolder, machineVenue, simulatedVenue, warn } from './venue';
+import { allowedDevices, environmentFor } from './visible-devices';
+
+/** A wait that may never end is told to a caller who has not asked, after this long. */
+const SILENCE_MS = 60_000;
+
+const machineDesks = new Map<string, Desk>();
+const simulatedDesks = new WeakMap<Feed, Desk>();
+
+/** Resolves with a lease when a GPU has room for the job. */
+export function waitForGpu(options: WaitOptions): Promise<Lease> {
+  checkWaitOptions(options);
+  const { signal, timeoutMs = Infinity } = options;
+  if (signal?.aborted) return Promise.reject(abortedWait(signal));
+  const feed = feedFor(options);
+  const startedAt = feed.now();
+  const needsOn = sizerFor(options);
+  const tell = announcerFor(options);
+
+  return new Promise((resolve, reject) => {
+    const fail = (error: Error): void => {
+      signal?.removeEventListener('abort', abort);
+      void ticket.leave().then(() => reject(error));
+    };
+    const abort = (): void => fail(abortedWait(signal!));
+    const ticket = deskFor(options).enter({
+      gpus: gpusOf(options),
+      deadline: startedAt + timeoutMs,
+      needsOn,
+      onFailure: (error) => fail(error as Error),
+      onAdmitted(devices, bytes) {
+        signal?.removeEventListener('abort', abort);
+        resolve(leaseOf(ticket, devices, bytes));
+      },
+      onWaiting(status) {
+        const waitedMs = feed.now() - startedAt;
+        if (waitedMs < timeoutMs) return tell(status, waitedMs);
+        fail(
+          new WatchGpuError(
+            'timed-out',
+            `No GPU had room within ${formatDuration(timeoutMs / 1000)}. ${status.message}`,
+          ),
+        );
+      },
+    });
+    signal?.addEventListener('abort', abort);
+  });
+}
+
+function deskFor({ source, ledger }: WaitOptions): Desk {
+  if (source !== undefined) {
+    const feed = feedOf(source);
+    if (!simulatedDesks.has(feed)) simulatedDesks.set(feed, new Desk(simulatedVenue(feed)));
+    return simulatedDesks.get(feed)!;
+  }
+  const { folder, isDefault } = ledgerFolder(ledger);
+  if (!machineDesks.has(folder)) machineDesks.set(folder, new Desk(machineVenue(folder, isDefault)));
+  return machineDesks.get(folder)!;
+}
+
+function gpusOf({ job, gpus }: WaitOptions): number {
+  return job?.gpus ?? gpus ?? 1;
+}
+
+function sizerFor(options: WaitOptions): (samples: GpuSample[]) => Promise<Need[]> {
+  // Copied now, since a caller's loop may change them for its next call.
+  const { freeBytes, history, source } = options;
+  const [job, devices, given] = [
+    options.job && { ...options.job },
+    options.devices?.slice(),
+    options.observed?.slice(),
+  ];
+  const { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER } = options.env ?? process.env;
+  const gpus = gpusOf(options);
+  return async (samples) => {
+    if (source !== undefined && samples.some((sample) => sample.source !== 'simulated')) {
+      throw outOfRange(
+        'source',
+        "left out, or mockNvml()'s: only this machine's GPUs can be leased",
+        samples[0]!.source,
+      );
+    }
+    const allowed = allowedDevices(samples, devices, { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER });
+    if (job === undefined) return needsOf({ gpus, freeBytes: freeBytes! }, allowed);
+    const remembered = history === undefined ? [] : await readHistory(history, job);
+    return needsOf({ gpus, job, observed: [...(given ?? []), ...remembered].slice(0, MOST_OBSERVATIONS) }, allowed);
+  };
+}
+
+function announcerFor({ onWait }: WaitOptions): (status: WaitStatus, waitedMs: number) => void {
+  let told: WaitStatus['reason'] | null = null;
+  return (status, waitedMs) => {
+    const { reason, message } = status;
+    if (reason === told) return;
+    if (onWait) {
+      told = reason;
+      new Promise((resolve) => resolve(onWait(status))).catch((error) =>
+        warn(`onWait threw: ${messageOf(error)}`, 'listener-threw'),
+      );
+    } else if (waitedMs >= SILENCE_MS && (reason === 'other-processes' || reason === 'driver')) {
+      told = reason;
+      warn(`waitForGpu is still waiting. ${message}`, 'still-waiting');
+    }
+  };
+}
+
+function leaseOf(ticket: Ticket, devices: GpuSample[], bytes: number): Lease {
+  let released: Promise<void> | null = null;
+  const release = (): Promise<void> => (released ??= ticket.leave());
+  return {
+    device: devices[0]!,
+    devices,
+    env: environmentFor(devices),
+    bytes,
+    attach(pid) {
+      checkNumber('pid', pid, { min: 1, integer: true });
+      return released ?? ticket.attach(pid);
+    },
+    release,
+    [Symbol.asyncDispose]: release,
+  };
+}
+
+function abortedWait(signal: AbortSignal): WatchGpuError {
+  return new WatchGpuError('aborted', 'Waiting for a GPU was aborted by its signal.', { cause: signal.reason });
+}

@@ -1,0 +1,11 @@
+export type {
+  EpochEnd,
+  RecordedDevice,
+  RecordedEvent,
+  RecordedForecast,
+  RecordedPoint,
+  Recording,
+  RecordingAxis,
+  RecordingFormat,
+} from '../contract/recording';
+export { readRecording, type RecordingOptions } from './read-recording';

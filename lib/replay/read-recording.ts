@@ -1,0 +1,110 @@
+import type { Readable } from 'node:stream';
+import { messageOf, WatchGpuError } from '../contract/error';
+import type { Gpu } from '../contract/estimate';
+import type { Job } from '../contract/job';
+import { checkOneOf, checkOptionalNumber, checkOptionNames, outOfRange, wrongType } from '../contract/misuse';
+import type { Recording } from '../contract/recording';
+import { PLATFORMS, type Platform } from '../contract/source';
+import { estimate } from '../estimate/estimate';
+import { targetOf } from '../estimate/target';
+import { columnsNamed } from '../formats/recordings/column-reader';
+import type { Card } from '../formats/recordings/reader';
+import { readText } from '../telemetry/text-stream';
+import { checkPath, checkSignal } from '../watch/options';
+import { playerFor, type Player, type PlayOptions } from './player';
+import { MOST_DEVICES } from './replay';
+
+export interface RecordingOptions {
+  /** For a file with no header: the list that `--query-gpu` was given, or dmon's names. */
+  columns?: string | undefined;
+  /** The time between nvidia-smi's readings. It overrides the file's clock. */
+  intervalMs?: number | undefined;
+  /** How many GPUs take turns in rows that have no index. Default: guessed from the rows. */
+  gpuCount?: number | undefined;
+  /** The card, where the file does not give its size. */
+  gpu?: Gpu | undefined;
+  /** On Windows and WSL2, a full card spills into system memory. */
+  platform?: Platform | undefined;
+  /** As for `watchGpu`. These two override what the file says. */
+  totalEpochs?: number | undefined;
+  job?: Job | undefined;
+  /** Of the runs that were appended to a file of ours, the one to replay, from 1. Default: all. */
+  run?: number | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+const OPTIONS = ['columns', 'intervalMs', 'gpuCount', 'gpu', 'platform', 'totalEpochs', 'job', 'run', 'signal'];
+/** How much of the start decides what a file is. */
+const OPENING_LENGTH = 4096;
+// eslint-disable-next-line no-control-regex
+const CONTROL = /[\x01-\x06\x0e-\x1a]/g;
+/** Compressed data has twice this share of control characters. */
+const BINARY_SHARE = 0.04;
+
+/** Runs a recording through the watcher's judgement. It is streamed, so its size does not matter. */
+export async function readRecording(
+  source: string | NodeJS.ReadableStream,
+  options: RecordingOptions = {},
+): Promise<Recording> {
+  const playOptions = checkOptions(source, options);
+  const subject = typeof source === 'string' ? source : 'The input';
+  const refuse = (problem: string, cause?: unknown): WatchGpuError =>
+    new WatchGpuError('bad-recording', `${subject} ${problem}`, { cause });
+  const open = (opening: string): Player => {
+    if (opening.trim() === '' && opening.length < OPENING_LENGTH) throw refuse('is empty.');
+    if ((opening.match(CONTROL)?.length ?? 0) > BINARY_SHARE * opening.length) {
+      throw refuse('is binary, not text. Unpack a compressed file, and save a spreadsheet as CSV.');
+    }
+    const opened = playerFor(opening, playOptions);
+    opened.push(opening);
+    return opened;
+  };
+
+  let [opening, player] = ['', null as Player | null];
+  for await (const text of piecesOf(source, options.signal, refuse)) {
+    if (player) player.push(text);
+    else if ((opening += text).length >= OPENING_LENGTH) player = open(opening);
+  }
+  const result = (player ?? open(opening)).end();
+  if (typeof result === 'string') throw refuse(result);
+  return result;
+}
+
+async function* piecesOf(
+  source: string | NodeJS.ReadableStream,
+  signal: AbortSignal | undefined,
+  refuse: (problem: string, cause: unknown) => WatchGpuError,
+): AsyncIterable<string> {
+  try {
+    signal?.throwIfAborted();
+    // A crash, or a log rotated under its writer, leaves runs of NUL.
+    for await (const text of readText(source as string | Readable, signal)) yield text.replaceAll('\0', '');
+  } catch (cause) {
+    if (signal?.aborted) throw new WatchGpuError('aborted', 'The replay was aborted.', { cause });
+    throw refuse(`cannot be read: ${messageOf(cause)}.`, cause);
+  }
+}
+
+function checkOptions(source: unknown, options: RecordingOptions): PlayOptions {
+  if (typeof (Object(source) as Partial<Readable>).pipe !== 'function') checkPath('path', source);
+  checkOptionNames('readRecording', options, OPTIONS);
+  const { columns, intervalMs, gpuCount, gpu, platform, totalEpochs, job, run, signal } = options;
+  if (columns !== undefined) {
+    const accepted = 'names with a figure of the GPU among them, such as "timestamp,index,memory.used"';
+    if (typeof columns !== 'string') throw wrongType('columns', accepted, columns);
+    if (!columnsNamed(columns).hasMeasure) throw outOfRange('columns', accepted, columns);
+  }
+  checkOptionalNumber('intervalMs', intervalMs, { min: 1, max: 86_400_000 });
+  checkOptionalNumber('gpuCount', gpuCount, { min: 1, max: MOST_DEVICES, integer: true });
+  checkOptionalNumber('totalEpochs', totalEpochs, { min: 1, integer: true });
+  checkOptionalNumber('run', run, { min: 1, integer: true });
+  if (platform !== undefined) checkOneOf('platform', platform, PLATFORMS);
+  if (job !== undefined) estimate(job);
+  checkSignal(signal);
+  return { columns, intervalMs, gpuCount, card: cardOf(gpu), platform, totalEpochs, job, run };
+}
+
+function cardOf(gpu: Gpu | undefined): Card | undefined {
+  const { name, availableBytes, takenBytes } = targetOf(gpu);
+  return availableBytes === null ? undefined : { name, usableBytes: availableBytes + takenBytes };
+}

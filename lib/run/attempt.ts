@@ -1,0 +1,164 @@
+// Runs the job once, from its spawn until nothing of it is left.
+import { PassThrough } from 'node:stream';
+import type { DiagnoseOptions, Diagnosis } from '../contract/diagnosis';
+import { messageOf } from '../contract/error';
+import type { Estimate } from '../contract/estimate';
+import { EVENT_TYPES } from '../contract/events';
+import type { Attempt, AttemptStart, JobChange } from '../contract/run';
+import { createDiagnoser } from '../diagnose/diagnose';
+import { estimate } from '../estimate/estimate';
+import { noGpu } from '../telemetry/no-gpu-feed';
+import type { WatchOptions } from '../watch/options';
+import { watchGpu, type Watcher } from '../watch/watcher';
+import type { Place, Request } from './admit';
+import { Checkpoints, type Checkpoint } from './checkpoints';
+import { startChild, type Child } from './child';
+import { Footprint } from './footprint';
+import { followOutput } from './output';
+import { probeChannel } from './probe-channel';
+import { Restarter, type Restart } from './restarter';
+import { richBarEnv } from './rich-bar';
+
+export interface Plan extends Request {
+  place: Place;
+  change: JobChange | null;
+  resumedFrom: Checkpoint | null;
+  onSpawn(child: Child): void;
+}
+
+export interface Ending {
+  attempt: Attempt;
+  footprint: Footprint;
+  /** The latest of this attempt that is known to be complete. */
+  checkpoint: Checkpoint | null;
+  restart: Restart | null;
+  survivors: number[];
+  /** What the log says by itself, for an attempt that did not fail. */
+  readLog(): Diagnosis | null;
+}
+
+const DEFAULT_GRACE_MS = 10_000;
+const PLAIN_EVENTS = EVENT_TYPES.filter((type) => type !== 'source-error');
+const SILENT_PROBE =
+  'The probe reported nothing. It needs a job that trains with PyTorch, on this machine, in a Python that reads PYTHONPATH.';
+
+export async function runAttempt(plan: Plan): Promise<Ending> {
+  const { options, recipe, settings, place } = plan;
+  const { command, cwd, stdin = 'inherit', graceMs = DEFAULT_GRACE_MS } = options;
+  const [args, inherited] = [recipe.args(settings), recipe.env(settings)];
+  const env = {
+    // On a pipe, Python would hold its progress lines back.
+    ...(inherited.PYTHONUNBUFFERED === undefined && { PYTHONUNBUFFERED: '1' }),
+    ...richBarEnv(inherited, options, place.devices.length > 0),
+    ...place.env,
+  };
+  const probe = options.probe === false ? null : probeChannel(options.probe === true, inherited, plan.announcer);
+  const child = await startChild({ command, args, cwd, env: { ...inherited, ...env, ...probe?.env }, stdin, graceMs });
+  plan.onSpawn(child);
+  try {
+    return await follow(plan, child, { command, args, env: { ...recipe.addedEnv(settings), ...env } }, probe?.path);
+  } catch (error) {
+    child.stop('SIGTERM');
+    await child.exit;
+    throw error;
+  } finally {
+    await probe?.remove();
+  }
+}
+
+async function follow(
+  plan: Plan,
+  child: Child,
+  line: Pick<Attempt, 'command' | 'args' | 'env'>,
+  probe: string | undefined,
+): Promise<Ending> {
+  const { options, recipe, settings, place, announcer, resumedFrom } = plan;
+  const startedAt = performance.now();
+  void place.lease?.attach(child.pid);
+
+  // The diagnoser reads its options when it ends, and most are known only then.
+  const circumstances: DiagnoseOptions = {};
+  const diagnoser = createDiagnoser(circumstances);
+  const [progress, checkpoints] = [new PassThrough().resume(), new Checkpoints()];
+  const footprint = new Footprint(place.devices, (pid) => child.owns(pid));
+  const watcher = watch(plan, { pid: child.pid, progress, probe })?.on('sample', (sample) => footprint.see(sample));
+  const [{ resume }, isWatched] = [options, place.devices.length > 0];
+  const restarter = resume && watcher && new Restarter({ child, watcher, checkpoints, resume, resumedFrom, announcer });
+  const drain = followOutput(child, options, {
+    onLog: (text) => diagnoser.push(text),
+    onProgress(text) {
+      if (isWatched) progress.write(text);
+      if (resume) checkpoints.push(text);
+      if (restarter) setImmediate(() => restarter.onProgress());
+    },
+  });
+
+  const job = recipe.job(settings);
+  const start: AttemptStart = {
+    attempt: announcer.attempt,
+    ...line,
+    batchSize: settings.batch,
+    accumulation: job.gradientAccumulation ?? null,
+    workers: settings.workers,
+    devices: place.lease?.devices.map(({ id }) => id) ?? [],
+    pid: child.pid,
+    change: plan.change,
+    job: Object.keys(job).length > 0 ? job : null,
+    estimate: predict(plan),
+  };
+  announcer.emit({ type: 'attempt-start', ...start });
+
+  const { exitCode, exitSignal, leftovers, survivors } = await child.exit;
+  const durationSeconds = Math.round(performance.now() - startedAt) / 1000;
+  await drain();
+  const seen = await watcher?.stop();
+  const report = (isWatched && seen) || null;
+  if (options.probe && exitCode === 0 && seen?.steps === null && !seen.devices.some(({ allocator }) => allocator))
+    announcer.warn('no-probe', SILENT_PROBE);
+  if (leftovers > 0 && exitCode === 0)
+    announcer.warn('leftovers', `The job left ${leftovers} of its processes running, and they were stopped.`);
+  if (survivors.length > 0)
+    announcer.warn('survivors', `These processes of the job could not be ended: ${survivors.join(', ')}.`);
+
+  const readLog = (): Diagnosis | null => {
+    try {
+      return diagnoser.end();
+    } catch (error) {
+      announcer.warn('undiagnosed', `The job's output could not be diagnosed: ${messageOf(error)}`);
+      return null;
+    }
+  };
+  const restart = restarter?.restart ?? null;
+  const ownOutcome = restart ? 'restarted' : exitCode === 0 ? 'succeeded' : 'failed';
+  const outcome = plan.signal.aborted && child.wasInterrupted ? 'aborted' : ownOutcome;
+  if (outcome === 'failed') {
+    const [gpu, observed] = [footprint.device, plan.observed];
+    Object.assign(circumstances, { job, gpu, observed, exitCode, exitSignal, report: seen });
+  }
+  const diagnosis = outcome === 'failed' ? readLog() : null;
+  const { peakBytes } = footprint;
+  const [ending, leaks] = [{ outcome, exitCode, exitSignal, durationSeconds } as const, seen?.leaks ?? []];
+  const attempt = { ...start, ...ending, peakBytes, report, leaks, diagnosis };
+  return { attempt, footprint, checkpoint: restart?.checkpoint ?? checkpoints.complete, restart, survivors, readLog };
+}
+
+function watch(
+  { options, place, job, announcer }: Plan,
+  inputs: Pick<WatchOptions, 'pid' | 'progress' | 'probe'>,
+): Watcher | undefined {
+  const { source, intervalMs, totalEpochs, record } = options;
+  const [devices, { probe }] = [place.devices.map(({ id }) => id), inputs];
+  if (devices.length === 0 && probe === undefined) return undefined;
+  const watcher =
+    devices.length > 0
+      ? watchGpu({ source, intervalMs, totalEpochs, record, devices, ...inputs, job: job ?? undefined })
+      : watchGpu({ source: noGpu(), probe, totalEpochs, record: options.probe ? record : undefined });
+  for (const type of PLAIN_EVENTS) watcher.on(type, (payload: object) => announcer.emit({ type, ...payload } as never));
+  return watcher.on('source-error', (error) => announcer.emit({ type: 'source-error', ...error.toJSON() }));
+}
+
+function predict({ job, observed, place }: Plan): Estimate | null {
+  const gpu = place.devices[0];
+  // An outcome means nothing without a GPU.
+  return job && estimate(job, { gpu, observed: observed.filter((run) => !run.outcome || (run.gpu ?? gpu?.freeBytes)) });
+}

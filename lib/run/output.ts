@@ -1,0 +1,98 @@
+// Passes the job's output on, and reads it: all of it for the diagnosis, and as much as it can afford for progress.
+import { StringDecoder } from 'node:string_decoder';
+import { KiB, MiB } from '../contract/units';
+import { LONGEST_LINE } from '../formats/lines';
+import type { Child } from './child';
+import type { RunOptions } from './options';
+import { Relay } from './relay';
+
+export interface OutputListener {
+  /** Both streams, merged at line ends. */
+  onLog(text: string): void;
+  /** Whole lines. */
+  onProgress(text: string): void;
+}
+
+/** Parsing a line for progress costs many times what copying it does. No progress bar prints as much as this. */
+const PROGRESS_BURST = MiB;
+const PROGRESS_PER_SECOND = 256 * KiB;
+const PROGRESS_SIGN = /poch|\dG |GiB|Train: |steps/;
+const MOST_HELD_BACK = MiB;
+
+/** Returns what waits for the last of the output, once the job is gone. */
+export function followOutput(child: Child, options: RunOptions, listener: OutputListener): () => Promise<void> {
+  const thin = thinner();
+  // The two pipes are read in no fixed order, and a traceback that came before the progress would seem survived.
+  let heldBack = '';
+  const releaseErrors = (): void => {
+    if (heldBack) listener.onLog(heldBack);
+    heldBack = '';
+  };
+  const out = new WholeLines((text) => {
+    listener.onLog(text);
+    listener.onProgress(thin(text));
+  });
+  const errors = new WholeLines((text) => {
+    if (heldBack.length > MOST_HELD_BACK) releaseErrors();
+    heldBack += text;
+    setImmediate(() => child.stdout.isPaused() || !child.isRunning || releaseErrors());
+    listener.onProgress(thin(text));
+  });
+  const relays = [
+    new Relay(child.stdout, options.stdout ?? process.stdout, (chunk) => out.push(chunk)),
+    new Relay(child.stderr, options.stderr ?? process.stderr, (chunk) => errors.push(chunk)),
+  ];
+  return async () => {
+    await Promise.all(relays.map((relay) => relay.drain()));
+    out.end();
+    errors.end();
+    releaseErrors();
+  };
+}
+
+class WholeLines {
+  readonly #decoder = new StringDecoder();
+  readonly #onText: (text: string) => void;
+  #unfinished = '';
+
+  constructor(onText: (text: string) => void) {
+    this.#onText = onText;
+  }
+
+  push(chunk: Buffer): void {
+    const text = this.#unfinished + this.#decoder.write(chunk);
+    const end = lineStart(text, text.length);
+    const cut = text.length - end > LONGEST_LINE ? text.length : end;
+    this.#unfinished = text.slice(cut);
+    if (cut > 0) this.#onText(text.slice(0, cut));
+  }
+
+  end(): void {
+    if (this.#unfinished) this.#onText(`${this.#unfinished}\n`);
+  }
+}
+
+/** In a flood, it keeps of each block the first line that looks like progress, and the last line. */
+function thinner(): (text: string) => string {
+  let [allowance, time] = [PROGRESS_BURST, performance.now()];
+  return (text) => {
+    const now = performance.now();
+    allowance = Math.min(PROGRESS_BURST, allowance + (PROGRESS_PER_SECOND * (now - time)) / 1000);
+    time = now;
+    if (text.length <= allowance) {
+      allowance -= text.length;
+      return text;
+    }
+    const last = lineStart(text, text.length - (text.endsWith('\r\n') ? 2 : 1));
+    const sign = text.search(PROGRESS_SIGN);
+    const first = sign < 0 || sign >= last ? '' : /[^\r\n]*./sy.exec(text.slice(lineStart(text, sign)))![0];
+    return first + text.slice(last);
+  };
+}
+
+/** Of the line that `index` is in. It looks back no further than a line can be long. */
+function lineStart(text: string, index: number): number {
+  let start = index;
+  while (start > 0 && index - start <= LONGEST_LINE && text[start - 1] !== '\n' && text[start - 1] !== '\r') start--;
+  return start;
+}

@@ -1,0 +1,91 @@
+// The processes that one attempt started, and nothing else.
+import { spawnSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { readKernelFile } from '../telemetry/proc-files';
+import { readStat, type Stat } from '../telemetry/process-stat';
+
+export interface ProcessTree {
+  /** The living members. `isThorough` looks again at those that were taken for strangers. */
+  scan(isThorough?: boolean): number[];
+  signal(signal: NodeJS.Signals): void;
+}
+
+/** `leader` has a session of its own and `mark` in its environment. `isReaped`: its PID is no longer ours. */
+export function processTree(leader: number, mark: string, isReaped: () => boolean): ProcessTree {
+  const stat = readStat(leader);
+  if (stat) return new LinuxTree(stat, mark, isReaped);
+  const isWindows = process.platform === 'win32';
+  const isAlive = (): boolean => (isWindows ? !isReaped() : send(-leader, 0));
+  return {
+    scan: () => (isAlive() ? [leader] : []),
+    signal(signal) {
+      if (!isWindows) send(-leader, signal);
+      else if (isAlive()) spawnSync('taskkill', ['/pid', `${leader}`, '/t', '/f'], { stdio: 'ignore' });
+    },
+  };
+}
+
+/** A member is in the leader's session, descends from a member, or has inherited the mark. */
+class LinuxTree implements ProcessTree {
+  readonly #leader: Stat;
+  readonly #mark: string;
+  readonly #isReaped: () => boolean;
+  #members = new Map<number, Stat>();
+  #strangers = new Set<number>();
+  /** Once the session is empty, its number may be given to another. */
+  #hasSession = true;
+
+  constructor(leader: Stat, mark: string, isReaped: () => boolean) {
+    this.#leader = leader;
+    this.#isReaped = isReaped;
+    this.#mark = mark;
+  }
+
+  scan(isThorough = false): number[] {
+    const pids = listProcesses() ?? [...this.#members.keys()];
+    const unsure = pids.filter((pid) => isThorough || !this.#strangers.has(pid));
+    const stats = unsure.flatMap((pid) => readStat(pid) ?? []).filter(({ start }) => start >= this.#leader.start);
+    this.#hasSession &&= !stats.some(({ pid, start }) => pid === this.#leader.pid && start !== this.#leader.start);
+    const members = new Map<number, Stat>();
+    // Parents come before their children.
+    for (const stat of stats.sort((a, b) => a.start - b.start || a.pid - b.pid)) {
+      if (members.has(stat.parent) || this.#belongs(stat)) members.set(stat.pid, stat);
+    }
+    this.#members = members;
+    this.#strangers = new Set(pids.filter((pid) => !members.has(pid)));
+    this.#hasSession &&= !this.#isReaped() || [...members.values()].some(({ session }) => session === this.#leader.pid);
+    return [...members.values()].flatMap(({ pid, isDead }) => (isDead ? [] : pid));
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    const living = this.scan(true).map((pid) => this.#members.get(pid)!);
+    const group = this.#leader.pid;
+    // Each gets it once: a second SIGINT would break off a trainer's clean-up.
+    const targets = new Set(living.map((stat) => (stat.group === group ? -group : stat.pid)));
+    if (!this.#isReaped()) targets.add(-group);
+    for (const target of targets) send(target, signal);
+  }
+
+  #belongs({ pid, start, session }: Stat): boolean {
+    if (this.#members.get(pid)?.start === start || (this.#hasSession && session === this.#leader.pid)) return true;
+    return readKernelFile(`/proc/${pid}/environ`).includes(this.#mark);
+  }
+}
+
+/** Null when this process is out of file descriptors. */
+function listProcesses(): number[] | null {
+  try {
+    return readdirSync('/proc').map(Number).filter(Number.isInteger);
+  } catch {
+    return null;
+  }
+}
+
+function send(target: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(target, signal);
+  } catch {
+    // It has ended, or has become another user's.
+    return false;
+  }
+}

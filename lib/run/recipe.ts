@@ -1,0 +1,183 @@
+// From the options and an attempt's settings to its command line, its environment and its job.
+import type { Job } from '../contract/job';
+import { Estimator } from '../estimate/estimator';
+import { checkPartialJob } from '../estimate/job-check';
+import { findModel } from '../estimate/models';
+import { PROFILES } from '../estimate/trainers';
+import type { TrainerCommand } from '../formats/command-lines/command-line';
+import { launchedProcesses, recogniseCommand } from '../formats/command-lines/recognise';
+import type { Environment } from '../admission/options';
+import type { RunOptions } from './options';
+
+/** All that may differ between attempts. */
+export interface Settings {
+  /** As on the command line, where YOLO counts all GPUs together. */
+  batch: number | null;
+  accumulation: number;
+  workers: number | null;
+  /** What remedies have set. */
+  env: Record<string, string>;
+  /** The room to wait for, after another process was in the way. */
+  room: { freeBytes: number; gpus: number } | null;
+  /** The epochs in the checkpoint to continue from. */
+  epoch: number | null;
+}
+
+type Placeholder = 'batch' | 'accumulation' | 'workers' | 'epoch';
+
+/** Doubled braces stand for the text itself. */
+const PLACEHOLDER = /\{(\{(?:batch|accumulation|workers|epoch)\})\}|\{(batch|accumulation|workers|epoch)\}/g;
+
+export class Recipe {
+  readonly #options: RunOptions;
+  readonly #inherited = { ...process.env };
+  readonly #placeholders: Set<string | undefined>;
+  readonly #command: TrainerCommand | null;
+  readonly #job: Partial<Job>;
+
+  readonly first: Settings;
+  /** Null where a launcher decides. */
+  readonly gpus: number | null;
+  /** How many GPUs share the batch of the command line. */
+  readonly spread: number;
+
+  constructor(options: RunOptions) {
+    this.#options = options;
+    const { args = [], env = {}, job = {}, batchSize, workers = job.workers } = options;
+    const texts = [...args, ...Object.values(env)];
+    this.#placeholders = new Set(
+      texts.flatMap((text = '') => Array.from(text.matchAll(PLACEHOLDER), (match) => match[2])),
+    );
+    const draft: Settings = {
+      batch: batchSize ?? job.batchSize ?? null,
+      accumulation: options.accumulation ?? job.gradientAccumulation ?? 1,
+      workers: workers ?? null,
+      env: {},
+      room: null,
+      epoch: null,
+    };
+    const words = this.#words(draft);
+    this.#command = recogniseCommand(words);
+    this.#job = { ...usable(this.#command?.job ?? {}), ...defined(job) };
+    this.gpus = this.#job.gpus ?? launchedProcesses(words);
+    const trainer = this.#job.trainer ?? (job.model === undefined ? 'pytorch' : findModel(job.model).usualTrainer);
+    this.spread = PROFILES[trainer].countsBatchOverGpus ? (this.gpus ?? 1) : 1;
+
+    // What is written on the command line is what runs, unless the caller has asked for another value.
+    const written = (name: Placeholder): TrainerCommand | null => (this.#placeholders.has(name) ? null : this.#command);
+    const described = job.batchSize === undefined ? null : job.batchSize * this.spread;
+    this.first = {
+      ...draft,
+      batch: batchSize ?? written('batch')?.batchSize ?? described,
+      workers: options.workers ?? written('workers')?.job.workers ?? draft.workers,
+    };
+    this.#checkPlaceholders();
+    if (job.model === undefined) return;
+    if (this.first.batch === null) throw new TypeError('job.model needs a batch size: give batchSize or job.batchSize');
+    new Estimator(this.job(this.first) as Job, {}, 'runJob');
+  }
+
+  /** The trainer overwrites CUDA_VISIBLE_DEVICES with this. */
+  get device(): string | null {
+    return this.#command?.device ?? null;
+  }
+
+  /** Whether a new value would reach the trainer. */
+  canSet(name: 'batch' | 'workers', settings: Settings): boolean {
+    if (settings[name] === null || recogniseCommand(this.#words(settings))?.ignoresArguments) return false;
+    return this.#placeholders.has(name) || this.#command !== null;
+  }
+
+  has(name: Placeholder): boolean {
+    return this.#placeholders.has(name);
+  }
+
+  args(settings: Settings): string[] {
+    let words = this.#words(settings);
+    for (const name of ['batch', 'workers'] as const) {
+      const [command, value] = [recogniseCommand(words), settings[name]];
+      if (command === null || value === null || command.ignoresArguments || this.has(name)) continue;
+      const isAsked = value !== this.first[name] || this.#options[name === 'batch' ? 'batchSize' : name] !== undefined;
+      if (isAsked && value !== (name === 'batch' ? command.batchSize : command.job.workers))
+        words = command.with(name, value);
+    }
+    return words.slice(1);
+  }
+
+  /** What remedies and `resume` add. */
+  addedEnv(settings: Settings): Record<string, string> {
+    const resumed = Object.entries(settings.epoch === null ? {} : (this.#options.resume?.env ?? {}));
+    return { ...Object.fromEntries(resumed.map(([name, text]) => [name, fill(text, settings)])), ...settings.env };
+  }
+
+  env(settings: Settings): Environment {
+    const given = Object.entries(this.#options.env ?? {}).map(
+      ([name, text]) => [name, text && fill(text, settings)] as const,
+    );
+    return { ...this.#inherited, ...Object.fromEntries(given), ...this.addedEnv(settings) };
+  }
+
+  job(settings: Settings): Partial<Job> {
+    const { PYTORCH_CUDA_ALLOC_CONF, PYTORCH_ALLOC_CONF } = this.env(settings);
+    const isExpandable = /expandable_segments: *True/.test(PYTORCH_CUDA_ALLOC_CONF ?? PYTORCH_ALLOC_CONF ?? '');
+    const hasAccumulation = this.has('accumulation') || this.#options.accumulation !== undefined;
+    return {
+      ...this.#job,
+      ...usable({
+        batchSize: settings.batch === null ? undefined : Math.max(1, Math.floor(settings.batch / this.spread)),
+        gradientAccumulation: hasAccumulation ? settings.accumulation : undefined,
+        workers: settings.workers ?? undefined,
+        gpus: this.gpus !== null && this.gpus > 1 ? this.gpus : undefined,
+        expandableSegments: isExpandable || undefined,
+        pinMemory: settings.env.PIN_MEMORY === undefined ? undefined : false,
+      }),
+    };
+  }
+
+  #words(settings: Settings): string[] {
+    const { command, args = [], resume } = this.#options;
+    const resumed = settings.epoch === null ? [] : (resume?.args ?? []);
+    return [command, ...[...args, ...resumed].map((text) => fill(text, settings))];
+  }
+
+  #checkPlaceholders(): void {
+    const wanted = { batch: 'batchSize (--batch-size)', workers: 'workers (--workers)' };
+    for (const name of ['batch', 'workers'] as const) {
+      if (!this.has(name) || this.first[name] !== null) continue;
+      throw new TypeError(`{${name}} has no value: give ${wanted[name]}, or write {{${name}}} for the text itself`);
+    }
+  }
+}
+
+/** The job, if `estimate` can take it. One read from a command line or a log may be anything. */
+export function estimable(job: Partial<Job> | null | undefined): Job | null {
+  if (job?.model === undefined || job.batchSize === undefined) return null;
+  return succeeds(() => new Estimator(job as Job, {}, 'runJob')) ? (job as Job) : null;
+}
+
+function fill(text: string, settings: Settings): string {
+  return text.replace(
+    PLACEHOLDER,
+    (whole, literal: string | undefined, name: Placeholder) => literal ?? `${settings[name] ?? whole}`,
+  );
+}
+
+function defined(job: Partial<Job>): Partial<Job> {
+  return Object.fromEntries(Object.entries(job).filter(([, value]) => value !== undefined));
+}
+
+/** Without what the estimator would refuse. The trainer is the judge of its own arguments. */
+function usable(job: Partial<Job>): Partial<Job> {
+  const isUsable = ([name, value]: [string, unknown]): boolean =>
+    succeeds(() => (name === 'model' ? findModel(value as string) : checkPartialJob({ [name]: value }, 'job')));
+  return Object.fromEntries(Object.entries(defined(job)).filter(isUsable));
+}
+
+function succeeds(check: () => unknown): boolean {
+  try {
+    check();
+    return true;
+  } catch {
+    return false;
+  }
+}

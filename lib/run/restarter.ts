@@ -1,0 +1,96 @@
+// Decides when a job whose memory creeps is stopped, to be resumed.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { messageOf } from '../contract/error';
+import type { OomRisk } from '../contract/events';
+import type { Watcher } from '../watch/watcher';
+import type { Announcer } from './announcer';
+import { isBeyond, type Checkpoint, type Checkpoints } from './checkpoints';
+import type { Child } from './child';
+import type { ResumeOptions } from './options';
+
+export interface Restart {
+  checkpoint: Checkpoint;
+  risk: OomRisk;
+}
+
+interface Scene {
+  child: Child;
+  watcher: Watcher;
+  checkpoints: Checkpoints;
+  resume: ResumeOptions;
+  /** What this attempt continued from. */
+  resumedFrom: Checkpoint | null;
+  announcer: Announcer;
+}
+
+/** The next chance comes an epoch later, and the forecast may be off by another. */
+const LEAST_EPOCHS_LEFT = 2;
+
+export class Restarter {
+  readonly #scene: Scene;
+  #judgedEpochs: number | undefined;
+  #endedEpochs: number | undefined;
+  /** The latest checkpoint, if a restart was due as its epoch ended. */
+  #due: Checkpoint | null = null;
+  #isAsking = false;
+
+  restart: Restart | null = null;
+
+  constructor(scene: Scene) {
+    this.#scene = scene;
+    scene.watcher.on('sample', () => this.#ask());
+  }
+
+  /** Call it when the watcher has seen the same lines. */
+  onProgress(): void {
+    const { complete, latest, isBetweenEpochs } = this.#scene.checkpoints;
+    if (latest?.epochs !== this.#endedEpochs) {
+      this.#endedEpochs = latest?.epochs;
+      // A risk that arises later in an epoch waits for its end, or the stop could land in the next save.
+      this.#due = latest && this.#riskAt(latest) ? latest : null;
+      this.#ask();
+    }
+    // Only as an epoch begins: the last checkpoint is whole, the next is far off, and no work is lost.
+    if (complete === null || complete.epochs === this.#judgedEpochs) return;
+    this.#judgedEpochs = complete.epochs;
+    if (!isBetweenEpochs) this.#stopAt(complete, this.#riskAt(complete));
+  }
+
+  #ask(): void {
+    const { checkpoints, child, resume, announcer } = this.#scene;
+    const checkpoint = checkpoints.hasEpochs ? this.#due : { epochs: 0, epochsLeft: null };
+    if (!resume.confirm || this.#isAsking || checkpoint === null || !this.#riskAt(checkpoint)) return;
+    this.#isAsking = true;
+    void new Promise((resolve) => resolve(resume.confirm!({ epochsCompleted: checkpoint.epochs, pid: child.pid })))
+      .then((isComplete) => (isComplete === true ? this.#stopIfLatest(checkpoint) : undefined))
+      .catch((error) => announcer.warn('listener-threw', `resume.confirm threw: ${messageOf(error)}`))
+      .finally(() => (this.#isAsking = false));
+  }
+
+  /** If another epoch has ended meanwhile, its checkpoint is being written. */
+  async #stopIfLatest(checkpoint: Checkpoint): Promise<void> {
+    const { checkpoints, child } = this.#scene;
+    const risk = this.#riskAt(checkpoint);
+    // The line that says so may still be in the pipe, which is read between two turns of the event loop.
+    await nextTurn().then(() => nextTurn());
+    if (child.isRunning && !this.restart && (checkpoints.latest?.epochs ?? 0) === checkpoint.epochs)
+      this.#stopAt(checkpoint, risk);
+  }
+
+  #stopAt(checkpoint: Checkpoint, risk: OomRisk | null | undefined): void {
+    if (!risk) return;
+    this.restart = { checkpoint, risk };
+    this.#scene.child.stop('SIGTERM');
+  }
+
+  #riskAt(checkpoint: Checkpoint): OomRisk | null | undefined {
+    const { watcher, child, checkpoints, resumedFrom } = this.#scene;
+    if (this.restart || !child.isRunning || checkpoint.epochsLeft === 0) return null;
+    if (checkpoints.hasEpochs && !isBeyond(checkpoint, resumedFrom)) return null;
+    return watcher.status().find(({ risk, epochsLeft }) => {
+      if (risk?.cause !== 'creep') return false;
+      const left = epochsLeft ?? risk.epochsLeft;
+      return left ? left.low <= LEAST_EPOCHS_LEFT : risk.level === 'critical';
+    })?.risk;
+  }
+}
