@@ -1,97 +1,119 @@
 // Measures real training on the first GPU, beside our estimates. docs/gpu-tests.md describes the output.
 // With --dry-run it trains small versions on the CPU, to show that the kit works, and measures nothing.
 const { appendFileSync, mkdirSync } = require('node:fs');
+const { availableParallelism } = require('node:os');
 const path = require('node:path');
-const { Writable } = require('node:stream');
-const { estimate, plan, readGpus, runJob } = require('watchgpu');
-const { CAPPED, GRID, RECORDED, shrunk } = require('./grid.cjs');
+const { parseArgs } = require('node:util');
+const { estimate, plan, readGpus } = require('watchgpu');
+const { CAPPED, GRID, HELD_OUT, NOT_MODELLED, RECORDED, WIDE, shrunk } = require('./grid.cjs');
+const { isInstalled, perform } = require('./task.cjs');
 
-const isDryRun = process.argv.includes('--dry-run');
+const { values, positionals: kinds } = parseArgs({
+  options: { 'dry-run': { type: 'boolean' } },
+  allowPositionals: true,
+});
+const isDryRun = values['dry-run'] ?? false;
 const CAP_BYTES = 4 * 2 ** 30;
-/** With the other hardware tests, this keeps `npm run test:gpu` within 8 minutes. */
-const DEADLINE = AbortSignal.timeout(6 * 60_000);
-const LEAK = { plannedEpochs: 100, epochsToFull: 30, stepsAnEpoch: 4 };
+/** Jobs share the card. One that is short of room empties its cache, and its peak then says nothing. */
+const SPARE = 1.3;
+const UNMODELLED_BYTES = 24 * 2 ** 30;
+const RUN = { plannedEpochs: 100, epochsToFull: 30, stepsAnEpoch: 4, epochSeconds: isDryRun ? 0 : 0.6 };
 
 const stamp = new Date().toISOString().slice(0, 19).replaceAll(':', '-');
 const folder = process.env.WATCHGPU_OUT ?? path.join(__dirname, 'fixtures', `${isDryRun ? 'dry-run-' : ''}${stamp}`);
+const sized = (job) => (isDryRun ? shrunk(job) : job);
+const packagesOf = ({ trainer, lora }) => [...(trainer === 'pytorch' ? [] : [trainer]), ...(lora ? ['peft'] : [])];
 
-/** Each task has a process to itself, so that no other's context or cache is counted. */
-async function perform(gpu, task, options = {}) {
-  let output = '';
-  const stdout = new Writable({ write: (chunk, _, done) => ((output += chunk), done()) });
-  const result = await runJob({
-    command: process.env.WATCHGPU_PYTHON ?? 'python3',
-    args: ['-B', path.join(__dirname, 'measure.py'), JSON.stringify(task)],
-    env: { WATCHGPU_DEVICE: isDryRun ? 'cpu' : 'cuda' },
-    ...{ devices: [gpu.id], intervalMs: 250, graceMs: 2000, signal: DEADLINE, stdout, ...options },
-  });
-  const answer = result.outcome === 'succeeded' ? JSON.parse(output.trim().split('\n').at(-1)) : null;
-  return { answer, attempt: result.attempts[0] };
+async function performOn(gpu, task, options) {
+  const env = { WATCHGPU_DEVICE: isDryRun ? 'cpu' : 'cuda' };
+  const { answer, attempts, output } = await perform(task, { devices: [gpu.id], env, ...options });
+  if (!answer && !task.leak) throw new Error(output.slice(-2000));
+  return { answer, attempt: attempts[0] };
+}
+
+function roomFor(gpu, job) {
+  return NOT_MODELLED.includes(job) ? UNMODELLED_BYTES : Math.ceil(SPARE * estimate(job, { gpu }).deviceBytes);
 }
 
 async function measurePeaks(gpu, job) {
-  const { answer, attempt } = await perform(gpu, { task: 'peaks', job });
-  if (!answer) return null;
+  const { answer, attempt } = await performOn(gpu, { task: 'peaks', job }, { freeBytes: roomFor(gpu, job) });
   const { torchVersion, ...measured } = answer;
   measured.deviceBytes = isDryRun ? null : attempt.peakBytes;
-  const { parameters, allocatedBytes, reservedBytes, deviceBytes, range } = estimate({ ...job, torchVersion }, { gpu });
+  const row = { job: { ...job, torchVersion }, measured };
+  if (NOT_MODELLED.includes(job)) return { ...row, estimated: null };
+  const { parameters, allocatedBytes, reservedBytes, deviceBytes, range } = estimate(row.job, { gpu });
   const estimated = { parameters, allocatedBytes, reservedBytes, deviceBytes, range };
-  return { job: { ...job, torchVersion }, measured, estimated };
+  return { ...row, isHeldOut: HELD_OUT.includes(job), estimated };
 }
 
 async function measureLargestBatch(gpu, job) {
   // The cap is the allocator's, and the context comes on top.
   const freeBytes = CAP_BYTES + estimate(job, { gpu }).breakdown.contextBytes;
   const { maxBatchSize } = plan(job, { gpu: { ...gpu, freeBytes, usedBytes: gpu.totalBytes - freeBytes } });
-  const { answer } = await perform(gpu, { task: 'batch', job, cap: CAP_BYTES, limit: isDryRun ? 4 : 2 * maxBatchSize });
-  const measured = { maxBatchSize: answer?.maxBatchSize };
-  return (
-    answer && {
-      job: { ...job, torchVersion: answer.torchVersion },
-      capBytes: CAP_BYTES,
-      measured,
-      estimated: { maxBatchSize },
-    }
-  );
+  const task = { task: 'batch', job, cap: CAP_BYTES, limit: isDryRun ? 4 : 2 * maxBatchSize };
+  const { torchVersion, ...measured } = (await performOn(gpu, task, { freeBytes })).answer;
+  return { job: { ...job, torchVersion }, capBytes: CAP_BYTES, measured, estimated: { maxBatchSize } };
 }
 
 async function record(gpu, job, name) {
-  const isLeaking = name === 'leak';
-  const leak = isLeaking && !isDryRun ? Math.floor(gpu.freeBytes / LEAK.epochsToFull / LEAK.stepsAnEpoch) : 0;
-  const count = isDryRun ? 2 : isLeaking ? LEAK.plannedEpochs : LEAK.epochsToFull;
+  const isLeaking = name === 'leak' && !isDryRun;
+  const leak = isLeaking ? Math.floor(gpu.freeBytes / RUN.epochsToFull / RUN.stepsAnEpoch) : 0;
+  const count = isDryRun ? 2 : isLeaking ? RUN.plannedEpochs : RUN.epochsToFull;
+  const task =
+    job.trainer === 'pytorch'
+      ? { task: 'epochs', job, count, seconds: RUN.epochSeconds, leak, varies: RECORDED[name].varies }
+      : { task: 'peaks', job, count: count / 2 };
   const recording = `${name}.jsonl`;
-  const options = { probe: true, totalEpochs: count, record: path.join(folder, recording) };
-  const { attempt } = await perform(gpu, { task: 'epochs', job, count, seconds: isDryRun ? 0 : 1, leak }, options);
-  if (attempt?.outcome !== (leak ? 'failed' : 'succeeded') || attempt.report.epochsCompleted === 0) return null;
-  const { epochsCompleted, steps, risks } = attempt.report;
-  return { job, recording, measured: { epochsCompleted, steps, risks, cause: attempt.diagnosis?.cause ?? null } };
+  // A healthy run is told of more epochs than it does, so that growth has the time to matter.
+  const options = { probe: true, totalEpochs: RUN.plannedEpochs, record: path.join(folder, recording) };
+  const { answer, attempt } = await performOn(gpu, task, options);
+  if (isLeaking && answer) throw new Error('The leak did not fill the card.');
+  const { epochsCompleted, steps, risks, leaks } = attempt.report;
+  return {
+    job,
+    recording,
+    measured: { epochsCompleted, steps, risks, leaks, cause: attempt.diagnosis?.cause ?? null },
+  };
+}
+
+async function attempt(gpu, { kind, job, measure }) {
+  const label = `${kind} of ${job.model.config?.model_type ?? job.model} under ${job.trainer}`;
+  const missing = packagesOf(job).filter((name) => !isInstalled(name));
+  if (missing.length > 0) return console.log(`Skipped ${label}: it needs ${missing.join(' and ')}.`);
+  if (roomFor(gpu, job) > gpu.freeBytes) return console.log(`Skipped ${label}: it needs a larger card.`);
+  try {
+    const row = { version: 1, kind, isDryRun, gpu: gpu.name, ...(await measure(gpu, job)) };
+    appendFileSync(path.join(folder, 'measurements.jsonl'), `${JSON.stringify(row)}\n`);
+    console.log(`Measured ${label}.`);
+  } catch (error) {
+    console.error(`Failed at ${label}: ${error.message}`);
+    process.exitCode = 1;
+  }
+}
+
+function tasksOf(kind, jobs, measure, countInDryRun) {
+  const isWanted = kinds.length === 0 || kinds.includes(kind);
+  const tasks = jobs.map((job, i) => ({ kind, job: sized(job), measure: (gpu, job) => measure(gpu, job, i) }));
+  return isWanted ? tasks.slice(0, isDryRun ? countInDryRun : undefined) : [];
 }
 
 async function main() {
   const [gpu] = await readGpus();
-  const sized = (job) => (isDryRun ? shrunk(job) : job);
-  const peaks = GRID.map((job) => ['peaks', () => measurePeaks(gpu, sized(job))]);
-  const tasks = [
-    ...peaks.slice(0, 3),
-    ...['healthy', 'leak'].map((name) => ['recording', () => record(gpu, sized(RECORDED), name)]),
-    ...CAPPED.slice(0, isDryRun ? 1 : undefined).map((job) => [
-      'largest-batch',
-      () => measureLargestBatch(gpu, sized(job)),
-    ]),
-    ...(isDryRun ? [] : peaks.slice(3)),
+  const names = Object.keys(RECORDED);
+  const recorded = names.map((name) => RECORDED[name].job);
+  const together = isDryRun ? 1 : Math.ceil(availableParallelism() / 2);
+  const rounds = [
+    [together, tasksOf('peaks', [...GRID, ...WIDE, ...HELD_OUT, ...NOT_MODELLED], measurePeaks, 3)],
+    // A recording is of the whole card.
+    [1, tasksOf('recording', recorded, (gpu, job, i) => record(gpu, job, names[i]), 2)],
+    [together, tasksOf('largest-batch', CAPPED, measureLargestBatch, 1)],
   ];
   mkdirSync(folder, { recursive: true });
-  for (const [i, [kind, task]] of tasks.entries()) {
-    const row = await task();
-    if (DEADLINE.aborted) return console.log(`Time ran out with ${tasks.length - i} of ${tasks.length} tasks left.`);
-    if (!row) {
-      console.error(`Task ${i + 1} (${kind}) failed.`);
-      process.exitCode = 1;
-      continue;
-    }
-    const line = `${JSON.stringify({ version: 1, kind, isDryRun, gpu: gpu.name, ...row })}\n`;
-    appendFileSync(path.join(folder, 'measurements.jsonl'), line);
-    process.stdout.write(line);
+  for (const [workers, tasks] of rounds) {
+    const work = async () => {
+      while (tasks.length > 0) await attempt(gpu, tasks.shift());
+    };
+    await Promise.all(Array.from({ length: workers }, work));
   }
 }
 

@@ -1,12 +1,10 @@
 // The CUDA versions of test/torch/leak-trainers.torch.ts. WATCHGPU_PYTHON needs torch with CUDA, and the trainers.
 const assert = require('node:assert/strict');
-const { spawnSync } = require('node:child_process');
 const { join } = require('node:path');
-const { test } = require('node:test');
+const { describe, test } = require('node:test');
 const { runJob } = require('watchgpu');
 const { LEAKS, markedLine } = require('../support/marked-line.cjs');
-
-const PYTHON = process.env.WATCHGPU_PYTHON ?? 'python3';
+const { PYTHON, isInstalled } = require('./task.cjs');
 
 async function run(script, ...words) {
   const args = ['-B', join(LEAKS, script), ...words, 'cuda'];
@@ -14,30 +12,32 @@ async function run(script, ...words) {
   return attempts[0];
 }
 
-for (const trainer of ['fastai', 'lightning', 'transformers']) {
-  const skip = spawnSync(PYTHON, ['-c', `import ${trainer}`]).status !== 0 && `${trainer} is not installed`;
+describe('small jobs that share the card', { concurrency: true }, () => {
+  for (const trainer of ['fastai', 'lightning', 'transformers']) {
+    const skip = !isInstalled(trainer) && `${trainer} is not installed`;
 
-  test(`a leak of CUDA tensors in a callback of ${trainer} is named`, { skip }, async () => {
-    const { outcome, leaks } = await run('trainers.py', trainer, 'leak');
-    assert.equal(outcome, 'succeeded');
+    test(`a leak of CUDA tensors in a callback of ${trainer} is named`, { skip }, async () => {
+      const { outcome, leaks } = await run('trainers.py', trainer, 'leak');
+      assert.equal(outcome, 'succeeded');
+      assert.deepEqual(
+        leaks.map(({ memory, keptAt, madeAt }) => ({ memory, keptAt, madeAt })),
+        [{ memory: 'gpu', keptAt: markedLine(`${trainer} keeps`), madeAt: markedLine(`${trainer} makes`) }],
+      );
+    });
+
+    test(`${trainer} without it is quiet`, { skip }, async () => {
+      const { outcome, leaks, report } = await run('trainers.py', trainer);
+      assert.deepEqual([outcome, leaks, report.risks], ['succeeded', [], []]);
+    });
+  }
+
+  test('a job that dies of its leak on the GPU has its line and its holders listed', async () => {
+    const { diagnosis } = await run('dies.py');
+    assert.deepEqual(diagnosis.leaks[0].keptAt, markedLine('dies keeps'));
+    const onGpu = diagnosis.holders.filter(({ memory }) => memory === 'gpu');
     assert.deepEqual(
-      leaks.map(({ memory, keptAt, madeAt }) => ({ memory, keptAt, madeAt })),
-      [{ memory: 'gpu', keptAt: markedLine(`${trainer} keeps`), madeAt: markedLine(`${trainer} makes`) }],
+      onGpu.slice(0, 2).map(({ holder }) => holder),
+      ['log.outputs', 'model'],
     );
   });
-
-  test(`${trainer} without it is quiet`, { skip }, async () => {
-    const { outcome, leaks, report } = await run('trainers.py', trainer);
-    assert.deepEqual([outcome, leaks, report.risks], ['succeeded', [], []]);
-  });
-}
-
-test('a job that dies of its leak on the GPU has its line and its holders listed', async () => {
-  const { diagnosis } = await run('dies.py');
-  assert.deepEqual(diagnosis.leaks[0].keptAt, markedLine('dies keeps'));
-  const onGpu = diagnosis.holders.filter(({ memory }) => memory === 'gpu');
-  assert.deepEqual(
-    onGpu.slice(0, 2).map(({ holder }) => holder),
-    ['log.outputs', 'model'],
-  );
 });

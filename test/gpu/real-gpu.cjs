@@ -59,7 +59,7 @@ test(
   { timeout: 80_000 },
   async (t) => {
     const [gpu] = await readGpus();
-    const job = spawn('python3', [path.join(__dirname, 'leak.py')], {
+    const job = spawn('python3', ['-B', path.join(__dirname, 'leak.py')], {
       env: { ...process.env, CUDA_VISIBLE_DEVICES: gpu.id },
       signal: t.signal,
     });
