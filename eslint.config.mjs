@@ -17,7 +17,7 @@ const MAY_IMPORT = {
   replay: [...PURE, 'telemetry', 'watch'],
   fleet: [...PURE, 'watch'],
   admission: [...PURE, 'telemetry', 'watch'],
-  trace: [...PURE, 'telemetry', 'watch'],
+  trace: [...PURE, 'telemetry'],
   run: [...PURE, 'telemetry', 'watch', 'admission'],
   report: [...PURE, 'watch', 'replay', 'fleet'],
   metrics: [...PURE, 'watch'],
@@ -32,7 +32,7 @@ const layers = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {
   if (!PURE.includes(folder))
     return { files: [`lib/${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
   patterns.push({
-    regex: '^(?!\\.|simple-statistics$|fastest-levenshtein$|js-yaml$|papaparse$|strip-ansi$)',
+    regex: '^(?!\\.|simple-statistics$|fastest-levenshtein$|js-yaml$|papaparse$|strip-ansi$|valibot$|@exodus/bytes/)',
     message: 'watchgpu/core also runs in a browser.',
   });
   return {

@@ -1,10 +1,13 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { defineConfig, type Options } from 'tsup';
 
 /** Loaded whole, each would cost every user start-up time and megabytes of memory. */
-const BUNDLED = ['js-yaml', 'simple-statistics'];
-const notices = BUNDLED.map((name) => `/*! ${name}\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}*/`);
+const BUNDLED = ['js-yaml', 'simple-statistics', 'valibot'];
+const notices = BUNDLED.map((name) => {
+  const licence = readdirSync(`node_modules/${name}`).find((file) => file.startsWith('LICENSE'))!;
+  return `/*! ${name}\n${readFileSync(`node_modules/${name}/${licence}`, 'utf8')}*/`;
+});
 
 /** Its own bundle computes tables as it loads. From its modules, only the functions that are called come along. */
 const statisticsByModule: NonNullable<Options['esbuildPlugins']>[number] = {

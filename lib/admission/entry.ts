@@ -1,53 +1,53 @@
 // What the ledger holds: one entry for each call of waitForGpu that waits or has its lease.
-import { isAmount, isCount, isFlag, isText, listOf, orNull, parseJson, shape, type Check } from '../contract/shape';
+import * as v from 'valibot';
+import { AMOUNT, FLAG, parseJson, POSITIVE_COUNT, TEXT } from '../contract/schemas';
 
 export const LEDGER_VERSION = 1;
 
+export type ProcessId = v.InferOutput<typeof PROCESS>;
+export type Need = v.InferOutput<typeof NEED>;
+export type Baseline = v.InferOutput<typeof BASELINE>;
+export type Entry = v.InferOutput<typeof ENTRY>;
+export type Claim = Entry['claims'][number];
+
 /** `start` tells a process from a later one with the same PID. It is null where the system does not say. */
-export interface ProcessId {
-  pid: number;
-  start: string | null;
-}
+const PROCESS = v.object({ pid: POSITIVE_COUNT, start: v.nullable(TEXT) });
 
 /** What a job asks of one GPU. The less company it has, the less room it will start in. */
-export interface Need {
-  device: string;
+const NEED = v.object({
+  device: TEXT,
   /** Leased, if there is that much. */
-  wantedBytes: number;
-  besideLeasesBytes: number;
-  besideOthersBytes: number;
-  onEmptyBytes: number;
-}
+  wantedBytes: AMOUNT,
+  besideLeasesBytes: AMOUNT,
+  besideOthersBytes: AMOUNT,
+  onEmptyBytes: AMOUNT,
+});
 
 /** What was on the GPU when a lease began, and so is not its job's. */
-export interface Baseline {
-  pids: number[];
+const BASELINE = v.object({
+  pids: v.array(AMOUNT),
   /** Held by listed processes that have no lease. */
-  listedBytes: number;
+  listedBytes: AMOUNT,
   /** Held by no listed process and no lease. */
-  unlistedBytes: number;
-}
+  unlistedBytes: AMOUNT,
+});
 
-export interface Claim extends Baseline {
-  device: string;
-  bytes: number;
-}
-
-export interface Entry {
-  id: string;
+const ENTRY = v.object({
+  id: TEXT,
   /** Its place in the queue: milliseconds since the epoch, and then `id`. */
-  since: number;
-  holder: ProcessId;
+  since: AMOUNT,
+  holder: PROCESS,
   /** PIDs mean the same only within one scope: one boot of one machine, and one PID namespace. */
-  scope: string;
-  gpus: number;
-  needs: Need[];
+  scope: TEXT,
+  gpus: POSITIVE_COUNT,
+  needs: v.array(NEED),
   /** Empty while it waits. */
-  claims: Claim[];
+  claims: v.array(v.object({ device: TEXT, bytes: AMOUNT, ...BASELINE.entries })),
   /** Its claims have yet to be checked against those of other processes, and may be withdrawn. */
-  isTentative: boolean;
-  job: (ProcessId & { since: number }) | null;
-}
+  isTentative: FLAG,
+  job: v.nullable(v.object({ ...PROCESS.entries, since: AMOUNT })),
+});
+const LINE = v.object({ version: v.literal(LEDGER_VERSION), ...ENTRY.entries });
 
 export const isWaiting = (entry: Entry): boolean => entry.claims.length === 0;
 
@@ -59,33 +59,8 @@ export function entryLine(entry: Entry): string {
   return `${JSON.stringify({ version: LEDGER_VERSION, ...entry })}\n`;
 }
 
-const isPositive: Check = (value) => isCount(value) && value !== 0;
-const PROCESS = { pid: isPositive, start: orNull(isText) };
-const isEntry = shape({
-  version: (value) => value === LEDGER_VERSION,
-  id: isText,
-  since: isAmount,
-  holder: shape(PROCESS),
-  scope: isText,
-  gpus: isPositive,
-  needs: listOf(
-    shape({
-      device: isText,
-      wantedBytes: isAmount,
-      besideLeasesBytes: isAmount,
-      besideOthersBytes: isAmount,
-      onEmptyBytes: isAmount,
-    }),
-  ),
-  claims: listOf(
-    shape({ device: isText, bytes: isAmount, pids: listOf(isAmount), listedBytes: isAmount, unlistedBytes: isAmount }),
-  ),
-  isTentative: isFlag,
-  job: orNull(shape({ ...PROCESS, since: isAmount })),
-});
-
 /** Null for a line that is damaged, or of another version. */
 export function parseEntry(line: string): Entry | null {
   const value = parseJson(line);
-  return isEntry(value) ? (value as Entry) : null;
+  return v.is(LINE, value) ? value : null;
 }

@@ -1,9 +1,21 @@
+import * as v from 'valibot';
 import type { Observation } from '../contract/estimate';
 import type { Job } from '../contract/job';
 import type { WaitStatus } from '../contract/lease';
-import { checkNumber, checkOptionalNumber, checkOptionNames, wrongType } from '../contract/misuse';
+import {
+  CALLBACK,
+  CHECKED_LATER,
+  checkNumber,
+  checkOptionalNumber,
+  checkOptions,
+  PATH,
+  SIGNAL,
+  TIME_LIMIT,
+  wrongType,
+} from '../contract/misuse';
 import { Estimator } from '../estimate/estimator';
-import { checkPath, checkReadOptions, type ReadOptions } from '../watch/options';
+import { DEVICES } from '../watch/device-selection';
+import { feedFor, type ReadOptions } from '../watch/options';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -28,31 +40,22 @@ export interface WaitOptions extends ReadOptions {
   env?: Environment | undefined;
 }
 
-const OPTIONS: readonly (keyof WaitOptions)[] = [
-  'job',
-  'freeBytes',
-  'gpus',
-  'observed',
-  'history',
-  'devices',
-  'timeoutMs',
-  'onWait',
-  'ledger',
-  'env',
-  'source',
-  'signal',
-];
+const OPTIONS: Record<keyof WaitOptions, v.GenericSchema> = {
+  ...v.entriesFromList(['job', 'freeBytes', 'gpus', 'observed'], CHECKED_LATER),
+  history: PATH,
+  devices: DEVICES,
+  timeoutMs: TIME_LIMIT,
+  onWait: CALLBACK,
+  ledger: PATH,
+  env: v.object({}, 'an object'),
+  source: CHECKED_LATER,
+  signal: SIGNAL,
+};
 
 export function checkWaitOptions(options: WaitOptions): void {
-  checkOptionNames('waitForGpu', options, OPTIONS);
-  const { devices, source, signal, timeoutMs, onWait, ledger, history, env } = options;
-  checkReadOptions({ devices, source, signal });
+  checkOptions('waitForGpu', options, OPTIONS);
+  feedFor(options);
   checkSize(options);
-  if (timeoutMs !== Infinity) checkOptionalNumber('timeoutMs', timeoutMs, { min: 0 });
-  if (onWait !== undefined && typeof onWait !== 'function') throw wrongType('onWait', 'a function', onWait);
-  if (ledger !== undefined) checkPath('ledger', ledger);
-  if (history !== undefined) checkPath('history', history);
-  if (env !== undefined && (typeof env !== 'object' || env === null)) throw wrongType('env', 'an object', env);
 }
 
 function checkSize({ job, freeBytes, gpus, observed }: WaitOptions): void {

@@ -1,123 +1,83 @@
 // The lines that python/probe writes. docs/probe.md describes them.
-import { LEAK_KINDS, type HeldMemory, type Leak } from '../contract/leak';
-import {
-  isAmount,
-  isCount,
-  isFlag,
-  isText,
-  listOf,
-  oneOf,
-  optional,
-  orNull,
-  parseJson,
-  shape,
-} from '../contract/shape';
+import * as v from 'valibot';
+import { LEAK_KINDS } from '../contract/leak';
+import { AMOUNT, COUNT, FLAG, parseJson, TEXT } from '../contract/schemas';
 
 const PROBE_VERSION = 1;
 
-export interface ProbedDevice {
+export type ProbedDevice = v.InferOutput<typeof DEVICE>;
+export type LeakFacts = v.InferOutput<typeof LEAK>;
+export type ProbeReport = v.InferOutput<typeof PROBE_REPORT>;
+
+const MEMORY = v.picklist(['gpu', 'host']);
+const SOURCE_LINE = v.nullable(v.object({ file: TEXT, line: COUNT }));
+
+const DEVICE = v.object({
   /** CUDA's, within the process. */
-  index: number;
-  uuid: string | null;
-  allocatedBytes: number;
-  reservedBytes: number;
-  peakAllocatedBytes: number;
-  splitBytes: number;
-  retries: number;
+  index: COUNT,
+  uuid: v.nullable(TEXT),
+  allocatedBytes: AMOUNT,
+  reservedBytes: AMOUNT,
+  peakAllocatedBytes: AMOUNT,
+  splitBytes: AMOUNT,
+  retries: COUNT,
   /** These three are of allocated memory since the previous line. `stepBytes` is its least at the end of a step. */
-  lowBytes: number;
-  highBytes: number;
-  stepBytes: number | null;
-}
+  lowBytes: AMOUNT,
+  highBytes: AMOUNT,
+  stepBytes: v.nullable(AMOUNT),
+});
 
-export interface LeakFacts extends Pick<
-  Leak,
-  'memory' | 'kind' | 'holder' | 'keptAt' | 'madeAt' | 'keptBytes' | 'holdsGraph'
-> {
+const LEAK = v.object({
   /** The same in every rank, and from one report to the next. */
-  key: string;
-  growthBytes: number;
+  key: TEXT,
+  kind: v.picklist(LEAK_KINDS),
+  memory: MEMORY,
+  holder: v.nullable(TEXT),
+  keptAt: SOURCE_LINE,
+  madeAt: SOURCE_LINE,
+  growthBytes: AMOUNT,
   /** A job with no optimizer is followed by its loader. */
-  per: 'step' | 'batch';
+  per: v.picklist(['step', 'batch']),
+  keptBytes: AMOUNT,
   /** Ends of epochs through which it has grown. */
-  epochs: number;
+  epochs: COUNT,
   /** Other holders that are counted with it. */
-  alike: number;
+  alike: COUNT,
   /** It is a deque with a `maxlen`, or its keeper compares its length with something. */
-  isBounded: boolean;
+  isBounded: FLAG,
+  holdsGraph: FLAG,
   /** Most of it is what a graph has saved for a backward pass that never ran. */
-  holdsActivations: boolean;
+  holdsActivations: FLAG,
   /** Most of it lies outside the views that are kept. */
-  holdsViews: boolean;
+  holdsViews: FLAG,
   /** Most of it would still be kept without the graph. */
-  outweighsGraph?: boolean;
-}
+  outweighsGraph: v.optional(FLAG),
+});
 
-export interface ProbeReport {
-  pid: number;
+const HOLDER = v.object({ memory: MEMORY, holder: TEXT, bytes: AMOUNT, holdsGraph: FLAG, frameAt: SOURCE_LINE });
+
+export const PROBE_REPORT = v.object({
+  pid: COUNT,
   /** Null where PyTorch is too old to count them. */
-  steps: number | null;
+  steps: v.nullable(COUNT),
   /** Finished passes over a DataLoader that fed a step. */
-  passes: number;
-  hasEnded: boolean;
-  devices: ProbedDevice[];
+  passes: COUNT,
+  hasEnded: FLAG,
+  devices: v.array(DEVICE),
   /** Those that stand. A probe that cannot name leaks leaves it out. */
-  leaks?: LeakFacts[] | undefined;
+  leaks: v.optional(v.array(LEAK)),
   /** In the last report of a process that died for want of memory. */
-  holders?: HeldMemory[] | undefined;
-}
-
-const isMemory = oneOf('gpu', 'host');
-const isLine = orNull(shape({ file: isText, line: isCount }));
-const isLeak = shape({
-  key: isText,
-  kind: oneOf(...LEAK_KINDS),
-  memory: isMemory,
-  holder: orNull(isText),
-  keptAt: isLine,
-  madeAt: isLine,
-  growthBytes: isAmount,
-  per: oneOf('step', 'batch'),
-  keptBytes: isAmount,
-  epochs: isCount,
-  alike: isCount,
-  isBounded: isFlag,
-  holdsGraph: isFlag,
-  holdsActivations: isFlag,
-  holdsViews: isFlag,
-  outweighsGraph: optional(isFlag),
+  holders: v.optional(v.array(HOLDER)),
 });
-const isHolder = shape({ memory: isMemory, holder: isText, bytes: isAmount, holdsGraph: isFlag, frameAt: isLine });
 
-export const isProbeReport = shape({
-  pid: isCount,
-  steps: orNull(isCount),
-  passes: isCount,
-  hasEnded: isFlag,
-  devices: listOf(
-    shape({
-      index: isCount,
-      uuid: orNull(isText),
-      allocatedBytes: isAmount,
-      reservedBytes: isAmount,
-      peakAllocatedBytes: isAmount,
-      splitBytes: isAmount,
-      retries: isCount,
-      lowBytes: isAmount,
-      highBytes: isAmount,
-      stepBytes: orNull(isAmount),
-    }),
-  ),
-  leaks: optional(listOf(isLeak)),
-  holders: optional(listOf(isHolder)),
-});
-const isOurs = shape({ watchgpu: oneOf('probe'), version: isCount });
+const SIGNATURE = v.object({ watchgpu: v.literal('probe'), version: COUNT });
 
 /** Null for a damaged or foreign line. */
 export function parseProbeLine(line: string): ProbeReport | 'newer' | null {
-  const value = parseJson(line) as ProbeReport & { version: number };
-  if (!isOurs(value)) return null;
+  const value = parseJson(line);
+  if (!v.is(SIGNATURE, value)) return null;
   if (value.version > PROBE_VERSION) return 'newer';
+  if (!v.is(PROBE_REPORT, value)) return null;
   const { pid, steps, passes, hasEnded, devices, leaks, holders } = value;
-  return isProbeReport(value) ? { pid, steps, passes, hasEnded, devices, leaks, holders } : null;
+  return { pid, steps, passes, hasEnded, devices, leaks, holders };
 }

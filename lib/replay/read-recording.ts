@@ -1,8 +1,9 @@
 import type { Readable } from 'node:stream';
+import * as v from 'valibot';
 import { messageOf, WatchGpuError } from '../contract/error';
 import type { Gpu } from '../contract/estimate';
 import type { Job } from '../contract/job';
-import { checkOneOf, checkOptionalNumber, checkOptionNames, outOfRange, wrongType } from '../contract/misuse';
+import { check, CHECKED_LATER, checkOptions, numberIn, oneOf, PATH, SIGNAL } from '../contract/misuse';
 import type { Recording } from '../contract/recording';
 import { PLATFORMS, type Platform } from '../contract/source';
 import { estimate } from '../estimate/estimate';
@@ -10,7 +11,6 @@ import { targetOf } from '../estimate/target';
 import { columnsNamed } from '../formats/recordings/column-reader';
 import type { Card } from '../formats/recordings/reader';
 import { readText } from '../telemetry/text-stream';
-import { checkPath, checkSignal } from '../watch/options';
 import { playerFor, type Player, type PlayOptions } from './player';
 import { MOST_DEVICES } from './replay';
 
@@ -33,7 +33,21 @@ export interface RecordingOptions {
   signal?: AbortSignal | undefined;
 }
 
-const OPTIONS = ['columns', 'intervalMs', 'gpuCount', 'gpu', 'platform', 'totalEpochs', 'job', 'run', 'signal'];
+const COLUMNS = 'names with a figure of the GPU among them, such as "timestamp,index,memory.used"';
+const OPTIONS: Record<keyof RecordingOptions, v.GenericSchema> = {
+  columns: v.pipe(
+    v.string(COLUMNS),
+    v.check((names) => columnsNamed(names).hasMeasure, COLUMNS),
+  ),
+  intervalMs: numberIn({ min: 1, max: 86_400_000 }),
+  gpuCount: numberIn({ min: 1, max: MOST_DEVICES, integer: true }),
+  gpu: CHECKED_LATER,
+  platform: oneOf(PLATFORMS),
+  totalEpochs: numberIn({ min: 1, integer: true }),
+  job: CHECKED_LATER,
+  run: numberIn({ min: 1, integer: true }),
+  signal: SIGNAL,
+};
 /** How much of the start decides what a file is. */
 const OPENING_LENGTH = 4096;
 // eslint-disable-next-line no-control-regex
@@ -46,7 +60,7 @@ export async function readRecording(
   source: string | NodeJS.ReadableStream,
   options: RecordingOptions = {},
 ): Promise<Recording> {
-  const playOptions = checkOptions(source, options);
+  const playOptions = playOptionsOf(source, options);
   const subject = typeof source === 'string' ? source : 'The input';
   const refuse = (problem: string, cause?: unknown): WatchGpuError =>
     new WatchGpuError('bad-recording', `${subject} ${problem}`, { cause });
@@ -85,22 +99,11 @@ async function* piecesOf(
   }
 }
 
-function checkOptions(source: unknown, options: RecordingOptions): PlayOptions {
-  if (typeof (Object(source) as Partial<Readable>).pipe !== 'function') checkPath('path', source);
-  checkOptionNames('readRecording', options, OPTIONS);
-  const { columns, intervalMs, gpuCount, gpu, platform, totalEpochs, job, run, signal } = options;
-  if (columns !== undefined) {
-    const accepted = 'names with a figure of the GPU among them, such as "timestamp,index,memory.used"';
-    if (typeof columns !== 'string') throw wrongType('columns', accepted, columns);
-    if (!columnsNamed(columns).hasMeasure) throw outOfRange('columns', accepted, columns);
-  }
-  checkOptionalNumber('intervalMs', intervalMs, { min: 1, max: 86_400_000 });
-  checkOptionalNumber('gpuCount', gpuCount, { min: 1, max: MOST_DEVICES, integer: true });
-  checkOptionalNumber('totalEpochs', totalEpochs, { min: 1, integer: true });
-  checkOptionalNumber('run', run, { min: 1, integer: true });
-  if (platform !== undefined) checkOneOf('platform', platform, PLATFORMS);
+function playOptionsOf(source: unknown, options: RecordingOptions): PlayOptions {
+  if (typeof (Object(source) as Partial<Readable>).pipe !== 'function') check('path', source, PATH);
+  checkOptions('readRecording', options, OPTIONS);
+  const { columns, intervalMs, gpuCount, gpu, platform, totalEpochs, job, run } = options;
   if (job !== undefined) estimate(job);
-  checkSignal(signal);
   return { columns, intervalMs, gpuCount, card: cardOf(gpu), platform, totalEpochs, job, run };
 }
 

@@ -1,11 +1,24 @@
+import * as v from 'valibot';
 import type { Observation } from '../contract/estimate';
 import type { Job } from '../contract/job';
-import { checkArray, checkOneOf, checkOptionalNumber, checkOptionNames, wrongType } from '../contract/misuse';
+import {
+  CALLBACK,
+  check,
+  checkArray,
+  CHECKED_LATER,
+  checkOptionNames,
+  checkOptions,
+  numberIn,
+  oneOf,
+  PATH,
+  TIME_LIMIT,
+} from '../contract/misuse';
 import type { JobEvent } from '../contract/run';
+import { isRecord } from '../contract/schemas';
 import { checkObservations } from '../estimate/calibration/observations';
 import { checkPartialJob, LARGEST_BATCH } from '../estimate/job-check';
 import { findModel } from '../estimate/models';
-import { checkPath, checkWatchOptions, type WatchOptions } from '../watch/options';
+import { checkWatchOptions, type WatchOptions } from '../watch/options';
 import type { Environment } from '../admission/options';
 
 export interface ResumeOptions {
@@ -61,34 +74,53 @@ export interface RunOptions extends Omit<WatchOptions, 'pid' | 'progress' | 'pro
   onEvent?: ((event: JobEvent) => unknown) | undefined;
 }
 
-const OPTIONS = [
-  ...['command', 'args', 'cwd', 'env', 'job', 'freeBytes', 'batchSize', 'accumulation', 'workers', 'retries', 'resume'],
-  ...['observed', 'history', 'ledger', 'waitTimeoutMs', 'graceMs', 'forwardSignals', 'stdin', 'stdout', 'stderr'],
-  ...['onEvent', 'devices', 'source', 'signal', 'intervalMs', 'totalEpochs', 'record', 'probe'],
-];
 const MOST_ARGS = 100_000;
 const MOST_RETRIES = 1000;
 
+const SWITCH = v.boolean('a boolean');
+const WORD = v.custom((word) => typeof word === 'string' && !word.includes('\0'), 'a string with no NUL');
+const OUTPUT = v.custom((output) => {
+  const { write, on } = Object(output) as Partial<NodeJS.WritableStream>;
+  return output === 'ignore' || Boolean(write && on);
+}, "a writable stream or 'ignore'");
+
+const OPTIONS: Record<keyof RunOptions, v.GenericSchema> = {
+  ...v.entriesFromList(['command', 'args'], CHECKED_LATER),
+  cwd: PATH,
+  ...v.entriesFromList(['env', 'job'], CHECKED_LATER),
+  freeBytes: numberIn({ min: 0 }),
+  ...v.entriesFromList(['batchSize', 'accumulation'], numberIn({ min: 1, max: LARGEST_BATCH, integer: true })),
+  workers: CHECKED_LATER,
+  retries: numberIn({ min: 0, max: MOST_RETRIES, integer: true }),
+  ...v.entriesFromList(['resume', 'observed'], CHECKED_LATER),
+  history: PATH,
+  ledger: PATH,
+  waitTimeoutMs: TIME_LIMIT,
+  graceMs: numberIn({ min: 0 }),
+  forwardSignals: SWITCH,
+  stdin: oneOf(['inherit', 'ignore']),
+  stdout: OUTPUT,
+  stderr: OUTPUT,
+  onEvent: CALLBACK,
+  ...v.entriesFromList(['devices', 'source', 'signal', 'intervalMs', 'totalEpochs', 'record'], CHECKED_LATER),
+  probe: SWITCH,
+};
+
 /** Everything is checked before the job starts. The copy is safe from a caller's loop that reuses its objects. */
 export function checkedCopy(options: RunOptions): RunOptions {
-  checkOptionNames('runJob', options, OPTIONS);
+  checkOptions('runJob', options, OPTIONS);
   const { args, env, job, resume, observed, devices, source, signal, intervalMs, totalEpochs, record } = options;
   checkWatchOptions({ devices, source, signal, intervalMs, totalEpochs, record });
-  checkPath('command', options.command);
-  for (const name of ['cwd', 'history', 'ledger'] as const)
-    if (options[name] !== undefined) checkPath(name, options[name]);
+  check('command', options.command, PATH);
   checkWords('args', args, 'env', env);
   if (job !== undefined) checkPartialJob(job, 'job');
   if (job?.model !== undefined) findModel(job.model);
   if (observed !== undefined) checkObservations(observed);
-  checkNumbers(options);
-  checkStreams(options);
-  checkType('onEvent', options.onEvent, 'function');
-  for (const name of ['forwardSignals', 'probe'] as const) checkType(name, options[name], 'boolean');
+  checkPartialJob({ workers: options.workers }, 'runJob');
   if (resume !== undefined) {
     checkOptionNames('resume', resume, ['args', 'env', 'confirm']);
     checkWords('resume.args', resume.args, 'resume.env', resume.env);
-    checkType('resume.confirm', resume.confirm, 'function');
+    check('resume.confirm', resume.confirm, v.optional(CALLBACK));
   }
   return {
     ...options,
@@ -101,43 +133,9 @@ export function checkedCopy(options: RunOptions): RunOptions {
   };
 }
 
-function checkNumbers({
-  freeBytes,
-  batchSize,
-  accumulation,
-  workers,
-  retries,
-  waitTimeoutMs,
-  graceMs,
-}: RunOptions): void {
-  checkOptionalNumber('freeBytes', freeBytes, { min: 0 });
-  checkOptionalNumber('batchSize', batchSize, { min: 1, max: LARGEST_BATCH, integer: true });
-  checkOptionalNumber('accumulation', accumulation, { min: 1, max: LARGEST_BATCH, integer: true });
-  checkPartialJob({ workers }, 'runJob');
-  checkOptionalNumber('retries', retries, { min: 0, max: MOST_RETRIES, integer: true });
-  if (waitTimeoutMs !== Infinity) checkOptionalNumber('waitTimeoutMs', waitTimeoutMs, { min: 0 });
-  checkOptionalNumber('graceMs', graceMs, { min: 0 });
-}
-
-function checkStreams(options: RunOptions): void {
-  if (options.stdin !== undefined) checkOneOf('stdin', options.stdin, ['inherit', 'ignore']);
-  for (const name of ['stdout', 'stderr'] as const) {
-    const { write, on } = Object(options[name]) as Partial<NodeJS.WritableStream>;
-    if (options[name] === undefined || options[name] === 'ignore' || (write && on)) continue;
-    throw wrongType(name, "a writable stream or 'ignore'", options[name]);
-  }
-}
-
 function checkWords(argsName: string, args: readonly string[] = [], envName: string, env: Environment = {}): void {
   checkArray(argsName, args, { max: MOST_ARGS });
-  if (typeof env !== 'object' || env === null || Array.isArray(env)) throw wrongType(envName, 'an object', env);
-  const check = (name: string, word: unknown): void => {
-    if (typeof word !== 'string' || word.includes('\0')) throw wrongType(name, 'a string with no NUL', word);
-  };
-  for (const [i, word] of args.entries()) check(`${argsName}[${i}]`, word);
-  for (const [name, value] of Object.entries(env)) if (value !== undefined) check(`${envName}.${name}`, value);
-}
-
-function checkType(name: string, value: unknown, type: 'function' | 'boolean'): void {
-  if (value !== undefined && typeof value !== type) throw wrongType(name, `a ${type}`, value);
+  check(envName, env, v.custom(isRecord, 'an object'));
+  check(argsName, args, v.array(WORD));
+  for (const [name, value] of Object.entries(env)) check(`${envName}.${name}`, value, v.optional(WORD));
 }

@@ -9,7 +9,7 @@ import {
 } from '../contract/misuse';
 import { blankSample, type GpuProcess, type GpuSample } from '../contract/sample';
 import { GiB } from '../contract/units';
-import { checkLoad, LOAD_FIELDS, type LoadScript, type MockLoad } from './mock-load';
+import { checkLoad, LOAD_OPTIONS, type LoadScript, type MockLoad } from './mock-load';
 import { ScriptedMemory, type MockMemory } from './mock-memory';
 
 export interface MockGpuOptions extends MockLoad {
@@ -46,7 +46,7 @@ export class SimulatedGpu extends ScriptedMemory implements MockGpu {
   #isLost = false;
 
   constructor(now: () => number, index: number, options: MockGpuOptions) {
-    checkOptionNames(`gpus[${index}]`, options, ['name', 'totalBytes', 'usedBytes', ...LOAD_FIELDS]);
+    checkOptionNames(`gpus[${index}]`, options, ['name', 'totalBytes', 'usedBytes', ...Object.keys(LOAD_OPTIONS)]);
     super(now, options.usedBytes ?? 0);
     checkName(options.name);
     checkOptionalNumber('totalBytes', options.totalBytes, { min: 1 });

@@ -1,4 +1,4 @@
-import { checkArray, checkOneOf, checkOptionalNumber, checkOptionNames } from '../contract/misuse';
+import { checkArray, checkOneOf, CHECKED_LATER, checkOptions, numberIn } from '../contract/misuse';
 import { THROTTLE_REASONS, type ThrottleReason } from '../contract/sample';
 
 /** What is left out reads as unknown. */
@@ -12,14 +12,16 @@ export interface MockLoad {
 /** A function is called for each sample, with the milliseconds since it was set. */
 export type LoadScript = MockLoad | ((elapsedMs: number) => MockLoad);
 
-export const LOAD_FIELDS = ['utilizationPercent', 'temperatureC', 'powerWatts', 'throttleReasons'];
+export const LOAD_OPTIONS = {
+  utilizationPercent: numberIn({ min: 0, max: 100 }),
+  temperatureC: numberIn({}),
+  powerWatts: numberIn({ min: 0 }),
+  throttleReasons: CHECKED_LATER,
+};
 
 /** Returns a copy. */
 export function checkLoad(load: MockLoad): MockLoad {
-  checkOptionNames('setLoad', load, LOAD_FIELDS);
-  checkOptionalNumber('utilizationPercent', load.utilizationPercent, { min: 0, max: 100 });
-  checkOptionalNumber('temperatureC', load.temperatureC);
-  checkOptionalNumber('powerWatts', load.powerWatts, { min: 0 });
+  checkOptions('setLoad', load, LOAD_OPTIONS);
   const { throttleReasons } = load;
   if (throttleReasons === undefined) return { ...load };
   checkArray('throttleReasons', throttleReasons, {});

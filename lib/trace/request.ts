@@ -1,9 +1,20 @@
 // Checks the arguments of traceModel, and words them for the Python side.
 import { resolve } from 'node:path';
+import * as v from 'valibot';
 import { PRECISIONS, type Precision } from '../contract/job';
-import { checkArray, checkNumber, checkOneOf, checkOptionNames, outOfRange, wrongType } from '../contract/misuse';
+import {
+  CALLBACK,
+  checkArray,
+  CHECKED_LATER,
+  checkNumber,
+  checkOneOf,
+  checkOptionNames,
+  checkOptions,
+  SIGNAL,
+  outOfRange,
+  wrongType,
+} from '../contract/misuse';
 import { checkText } from '../estimate/job-check';
-import { checkSignal } from '../watch/options';
 
 /** One argument of the model, without the batch dimension. */
 export interface TraceInput {
@@ -42,7 +53,11 @@ export interface TraceRequest {
   precisions: Precision[];
 }
 
-const OPTIONS = ['inputs', 'batch', 'loss', 'precisions', 'python', 'onOutput', 'signal'];
+const OPTIONS = {
+  ...v.entriesFromList(['inputs', 'batch', 'loss', 'precisions', 'python'], CHECKED_LATER),
+  onOutput: CALLBACK,
+  signal: SIGNAL,
+};
 const DTYPES =
   'float32 float16 bfloat16 float64 int64 int32 int16 int8 uint8 bool complex64 float half double long int'.split(' ');
 const MOST_INPUTS = 100;
@@ -50,8 +65,8 @@ const MOST_DIMENSIONS = 16;
 const LARGEST_SIZE = 2 ** 31;
 
 export function requestFrom(build: string, options: TraceOptions): TraceRequest {
-  checkOptionNames('traceModel', options, OPTIONS);
-  const { inputs, batch, loss, precisions = PRECISIONS, python, onOutput, signal } = options;
+  checkOptions('traceModel', options, OPTIONS);
+  const { inputs, batch, loss, precisions = PRECISIONS, python } = options;
   const place = placeOf('build', build);
   if ((inputs === undefined) === (batch === undefined)) {
     throw new TypeError(`traceModel needs either inputs or batch; got ${inputs ? 'both' : 'neither'}`);
@@ -60,8 +75,6 @@ export function requestFrom(build: string, options: TraceOptions): TraceRequest 
   for (const precision of precisions) checkOneOf('precisions', precision, PRECISIONS);
   if (python !== undefined) checkText('python', python);
   if (python === '') throw outOfRange('python', 'a command or a path', python);
-  if (onOutput !== undefined && typeof onOutput !== 'function') throw wrongType('onOutput', 'a function', onOutput);
-  checkSignal(signal);
   return {
     build: place,
     batch: batch === undefined ? null : placeOf('batch', batch, place.path),

@@ -1,23 +1,18 @@
+import * as v from 'valibot';
 import { WatchGpuError } from '../contract/error';
-import { checkNumber, outOfRange, wrongType } from '../contract/misuse';
+import { numberIn } from '../contract/misuse';
 import type { GpuSample } from '../contract/sample';
 
 /** Indices as nvidia-smi shows them, or UUIDs. A GPU's index selects all of its MIG instances. */
 export type DeviceSelectors = readonly (number | string)[];
 
 const MOST_LISTED = 64;
+const ACCEPTED = 'an array of one or more GPU indices or UUIDs';
+const INDEX = numberIn({ min: 0, integer: true });
+const UUID = v.custom((id) => typeof id === 'string' && id.trim() !== '', 'an index or a UUID');
+const SELECTOR = v.lazy((selector) => (typeof selector === 'number' ? INDEX : UUID));
 
-export function checkDevices(devices: unknown): void {
-  if (devices === undefined) return;
-  const accepted = 'an array of one or more GPU indices or UUIDs';
-  if (!Array.isArray(devices)) throw wrongType('devices', accepted, devices);
-  if (devices.length === 0) throw outOfRange('devices', accepted, devices);
-  for (const [i, selector] of (devices as unknown[]).entries()) {
-    if (typeof selector === 'number') checkNumber(`devices[${i}]`, selector, { min: 0, integer: true });
-    else if (typeof selector !== 'string' || selector.trim() === '')
-      throw wrongType(`devices[${i}]`, 'an index or a UUID', selector);
-  }
-}
+export const DEVICES = v.pipe(v.array(SELECTOR, ACCEPTED), v.nonEmpty(ACCEPTED));
 
 export function selectDevices(
   samples: GpuSample[],

@@ -1,8 +1,9 @@
+import * as v from 'valibot';
 import type { Job } from '../contract/job';
-import { checkOptionalNumber, checkOptionNames, isPath, wrongType } from '../contract/misuse';
+import { CHECKED_LATER, checkOptions, numberIn, PATH, SIGNAL } from '../contract/misuse';
 import { feedOf, type Feed, type GpuSource } from '../contract/source';
 import { machineFeed } from '../telemetry/machine-feed';
-import { checkDevices, type DeviceSelectors } from './device-selection';
+import { DEVICES, type DeviceSelectors } from './device-selection';
 import { checkProgress, isProgressInput, type ProgressInput } from './progress/progress-input';
 
 export interface ReadOptions {
@@ -30,49 +31,37 @@ export interface WatchOptions extends ReadOptions {
   record?: string | undefined;
 }
 
-const READ_OPTIONS = ['devices', 'source', 'signal'];
-const LOCAL_OPTIONS = ['pid', 'progress', 'probe', 'totalEpochs', 'job', 'record'] as const;
 const LONGEST_INTERVAL_MS = 24 * 3600 * 1000;
 
+const READ_OPTIONS = { devices: DEVICES, source: CHECKED_LATER, signal: SIGNAL };
+const LOCAL_OPTIONS = {
+  pid: numberIn({ min: 1, integer: true }),
+  progress: CHECKED_LATER,
+  probe: v.custom(isProgressInput, "the path in the job's WATCHGPU_PROBE, or a readable stream"),
+  totalEpochs: numberIn({ min: 1, integer: true }),
+  job: CHECKED_LATER,
+  record: PATH,
+};
+const WATCH_OPTIONS = {
+  ...READ_OPTIONS,
+  intervalMs: numberIn({ min: 1, max: LONGEST_INTERVAL_MS }),
+  ...LOCAL_OPTIONS,
+};
+
 export function checkReadOptions(options: ReadOptions): void {
-  checkOptionNames('readGpus', options, READ_OPTIONS);
-  checkShared(options);
+  checkOptions('readGpus', options, READ_OPTIONS);
+  feedFor(options);
 }
 
 export function checkWatchOptions(options: WatchOptions): void {
-  checkOptionNames('watchGpu', options, [...READ_OPTIONS, 'intervalMs', ...LOCAL_OPTIONS]);
-  checkShared(options);
-  const local = LOCAL_OPTIONS.find((name) => options[name] !== undefined);
-  if (local !== undefined && feedFor(options).isFleet) {
+  checkOptions('watchGpu', options, WATCH_OPTIONS);
+  const local = Object.keys(LOCAL_OPTIONS).find((name) => options[name as keyof WatchOptions] !== undefined);
+  if (feedFor(options).isFleet && local !== undefined) {
     throw new TypeError(`${local} is for a run on this machine, and cannot be used with a Prometheus source`);
   }
-  checkOptionalNumber('intervalMs', options.intervalMs, { min: 1, max: LONGEST_INTERVAL_MS });
-  checkOptionalNumber('pid', options.pid, { min: 1, integer: true });
-  checkOptionalNumber('totalEpochs', options.totalEpochs, { min: 1, integer: true });
   checkProgress(options.progress);
-  if (options.probe !== undefined && !isProgressInput(options.probe))
-    throw wrongType('probe', "the path in the job's WATCHGPU_PROBE, or a readable stream", options.probe);
-  if (options.record !== undefined) checkPath('record', options.record);
-}
-
-export function checkPath(name: string, path: unknown): void {
-  if (!isPath(path)) throw wrongType(name, "a file's path", path);
 }
 
 export function feedFor({ source }: ReadOptions): Feed {
   return source === undefined ? machineFeed : feedOf(source);
-}
-
-function checkShared(options: ReadOptions): void {
-  const { devices, signal } = options;
-  checkDevices(devices);
-  feedFor(options);
-  checkSignal(signal);
-}
-
-export function checkSignal(signal: AbortSignal | undefined): void {
-  // Not instanceof: test runners have an AbortSignal of their own.
-  if (signal !== undefined && typeof (signal as Partial<AbortSignal> | null)?.aborted !== 'boolean') {
-    throw wrongType('signal', 'an AbortSignal', signal);
-  }
 }

@@ -4,11 +4,11 @@ import { dirname } from 'node:path';
 import { messageOf, WatchGpuError } from '../../contract/error';
 import type { Observation } from '../../contract/estimate';
 import type { Job } from '../../contract/job';
+import { check, PATH } from '../../contract/misuse';
 import { MiB } from '../../contract/units';
 import { checkJob } from '../../estimate/job-check';
 import { findModel } from '../../estimate/models';
 import { LineAppender } from '../../telemetry/line-appender';
-import { checkPath } from '../../watch/options';
 import { findingsOf, LINE_START, modelKey, parseRun, runLine, type Findings, type PastRun } from './run-line';
 import { observationsFor } from './selection';
 
@@ -27,7 +27,7 @@ export interface FinishedRun extends Findings {
 
 /** What a history file knows of the job's model, latest first, for `estimate`. A file that does not exist is empty. */
 export function readHistory(path: string, job: Job): Promise<Observation[]> {
-  checkPath('path', path);
+  check('path', path, PATH);
   checkJob(job);
   findModel(job.model);
   return read(path, job);

@@ -3,6 +3,7 @@ import type { Observation } from '../../contract/estimate';
 import type { Job } from '../../contract/job';
 import { checkNumber, checkOptionNames } from '../../contract/misuse';
 import type { GpuSample } from '../../contract/sample';
+import { parseJson } from '../../contract/schemas';
 import { checkObservations } from '../../estimate/calibration/observations';
 import { checkJob } from '../../estimate/job-check';
 import { findModel } from '../../estimate/models';
@@ -66,16 +67,11 @@ function checkRun({ job, gpu, ...findings }: PastRun): void {
 /** Line ends, and the layout and key order of JSON, do not make another model. */
 function canonical(value: unknown): string {
   return JSON.stringify(value, (key, part: unknown) => {
-    if (key === 'config' && typeof part === 'string') part = parsed(part.trim().replace(/\r\n?/g, '\n'));
+    if (key === 'config' && typeof part === 'string') {
+      const text = part.trim().replace(/\r\n?/g, '\n');
+      part = parseJson(text) ?? text;
+    }
     if (typeof part !== 'object' || part === null || Array.isArray(part)) return part;
     return Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1)));
   });
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }

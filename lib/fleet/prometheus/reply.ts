@@ -1,5 +1,5 @@
 // The replies of Prometheus's query API.
-import { isText, parseJson } from '../../contract/shape';
+import { parseJson } from '../../contract/schemas';
 import { extractPointLists, type PointList } from './point-lists';
 
 export type Labels = Readonly<Record<string, string | undefined>>;
@@ -14,6 +14,7 @@ export type Reply =
   | { status: 'success'; series: ReplySeries[]; warnings: string[] }
   | { status: 'error'; errorType: string; error: string };
 
+const isText = (x: unknown): x is string => typeof x === 'string';
 type Fields = Record<string, unknown>;
 
 const fieldsOf = (value: unknown): Fields => (typeof value === 'object' && value !== null ? (value as Fields) : {});

@@ -1,22 +1,11 @@
 // Our own recordings: JSON Lines, with a header for each run and then one input a line.
+import * as v from 'valibot';
 import { WatchGpuError, type ErrorCode } from '../../contract/error';
 import type { Job } from '../../contract/job';
 import { blankSample, type GpuSample, type MemoryRange } from '../../contract/sample';
-import {
-  isAmount,
-  isCount,
-  isFlag,
-  isText,
-  listOf,
-  oneOf,
-  optional,
-  orNull,
-  parseJson,
-  shape,
-  type Check,
-} from '../../contract/shape';
+import { AMOUNT, COUNT, FLAG, parseJson, POSITIVE_COUNT, TEXT } from '../../contract/schemas';
 import { PLATFORMS, type HostLoad, type HostRam } from '../../contract/source';
-import { isProbeReport } from '../probe';
+import { PROBE_REPORT } from '../probe';
 import type { Ranges, RunInput, RunSettings } from './run-input';
 
 export const RECORDING_VERSION = 1;
@@ -46,65 +35,65 @@ export function inputLine(run: string, seconds: number, input: RunInput): string
   return `${JSON.stringify(line)}\n`;
 }
 
-const isReading = orNull(isAmount);
-const isError = orNull(shape({ code: isText, message: isText }));
-const areRanges = listOf(shape({ id: isText, floorBytes: isAmount, peakBytes: isAmount }));
-const isTotal: Check = (value) => isCount(value) && value !== 0;
-/** The last moment that a `Date` can hold. */
-const isTime: Check = (value) => isAmount(value) && (value as number) <= 8.64e15;
+const READING = v.nullable(AMOUNT);
+const ERROR = v.nullable(v.object({ code: TEXT, message: TEXT }));
+const RANGES = v.array(v.object({ id: TEXT, floorBytes: AMOUNT, peakBytes: AMOUNT }));
+/** Up to the last moment that a `Date` can hold. */
+const TIME = v.pipe(v.number(), v.minValue(0), v.maxValue(8.64e15));
 
-const isSample = shape({
-  time: isTime,
-  id: isText,
-  index: isCount,
-  name: orNull(isText),
-  source: isText,
-  totalBytes: isReading,
-  usedBytes: isReading,
-  freeBytes: isReading,
-  peakUsedBytes: isReading,
-  utilizationPercent: isReading,
-  temperatureC: orNull(Number.isFinite),
-  powerWatts: isReading,
-  throttleReasons: orNull(listOf(isText)),
-  processes: listOf(shape({ pid: isCount, name: orNull(isText), kind: isText, usedBytes: isReading })),
-  error: isError,
+const SAMPLE = v.object({
+  time: TIME,
+  id: TEXT,
+  index: COUNT,
+  name: v.nullable(TEXT),
+  source: TEXT,
+  totalBytes: READING,
+  usedBytes: READING,
+  freeBytes: READING,
+  peakUsedBytes: READING,
+  utilizationPercent: READING,
+  temperatureC: v.nullable(v.pipe(v.number(), v.finite())),
+  powerWatts: READING,
+  throttleReasons: v.nullable(v.array(TEXT)),
+  processes: v.array(v.object({ pid: COUNT, name: v.nullable(TEXT), kind: TEXT, usedBytes: READING })),
+  error: ERROR,
 });
 
-const isHeader = shape({
-  run: isText,
-  startTime: isTime,
-  totalEpochs: optional(isTotal),
-  hasProgress: isFlag,
-  platform: oneOf(null, ...PLATFORMS),
+const HEADER = v.object({
+  run: TEXT,
+  startTime: TIME,
+  totalEpochs: v.optional(POSITIVE_COUNT),
+  hasProgress: FLAG,
+  platform: v.nullable(v.picklist(PLATFORMS)),
 });
 
-const INPUTS = new Map<unknown, Check>(
+const RAM = v.object({ usedBytes: AMOUNT, freeBytes: AMOUNT });
+const INPUTS = new Map<unknown, v.GenericSchema>(
   Object.entries({
-    samples: shape({
-      samples: listOf(isSample),
-      ranges: areRanges,
-      job: orNull(shape({ pids: listOf(isCount), ram: orNull(shape({ usedBytes: isAmount, freeBytes: isAmount })) })),
-      host: orNull(shape({ cpuPercent: isAmount, ioWaitPercent: isAmount })),
+    samples: v.object({
+      samples: v.array(SAMPLE),
+      ranges: RANGES,
+      job: v.nullable(v.object({ pids: v.array(COUNT), ram: v.nullable(RAM) })),
+      host: v.nullable(v.object({ cpuPercent: AMOUNT, ioWaitPercent: AMOUNT })),
     }),
-    epoch: shape({ completed: isCount, ranges: areRanges }),
-    start: shape({ completed: orNull(isCount), isRestart: isFlag }),
-    step: shape({
-      completed: isCount,
-      totalSteps: orNull(isTotal),
-      stepsPerEpoch: orNull(isTotal),
-      isRestart: isFlag,
-      isBacklog: isFlag,
+    epoch: v.object({ completed: COUNT, ranges: RANGES }),
+    start: v.object({ completed: v.nullable(COUNT), isRestart: FLAG }),
+    step: v.object({
+      completed: COUNT,
+      totalSteps: v.nullable(POSITIVE_COUNT),
+      stepsPerEpoch: v.nullable(POSITIVE_COUNT),
+      isRestart: FLAG,
+      isBacklog: FLAG,
     }),
-    total: shape({ totalEpochs: isTotal }),
-    eta: shape({ secondsLeft: isAmount }),
-    memory: shape({ memory: shape({ bytes: isAmount, kind: oneOf('reserved', 'allocated') }) }),
-    probe: shape({ report: isProbeReport }),
-    fault: shape({ subject: oneOf('source', 'selection', 'progress', 'probe'), error: isError }),
-    end: shape({ ranges: areRanges }),
-  } satisfies Record<RunInput['type'], Check>),
+    total: v.object({ totalEpochs: POSITIVE_COUNT }),
+    eta: v.object({ secondsLeft: AMOUNT }),
+    memory: v.object({ memory: v.object({ bytes: AMOUNT, kind: v.picklist(['reserved', 'allocated']) }) }),
+    probe: v.object({ report: PROBE_REPORT }),
+    fault: v.object({ subject: v.picklist(['source', 'selection', 'progress', 'probe']), error: ERROR }),
+    end: v.object({ ranges: RANGES }),
+  } satisfies Record<RunInput['type'], v.GenericSchema>),
 );
-const isStamped = shape({ run: isText, seconds: isAmount });
+const STAMP = v.object({ run: TEXT, seconds: AMOUNT });
 
 /** The fields that are not stored as the watcher holds them. */
 interface StoredInput {
@@ -121,7 +110,7 @@ interface StoredInput {
 /** Null for a line that is torn or damaged. */
 export function parseHeader(line: string): RunHeader | null {
   const value = parseJson(line);
-  if (!isHeader(value)) return null;
+  if (!v.is(HEADER, value)) return null;
   const { run, startTime, totalEpochs, hasProgress, platform, job } = value as RunHeader & { job?: Job };
   return { run, startTime, totalEpochs, hasProgress, platform, job };
 }
@@ -129,7 +118,7 @@ export function parseHeader(line: string): RunHeader | null {
 /** Null for a line that is torn or damaged. */
 export function parseInput(line: string): { run: string; seconds: number; input: RunInput } | null {
   const stored = parseJson(line) as StoredInput;
-  if (!isStamped(stored) || !INPUTS.get(stored.type)?.(stored)) return null;
+  if (!v.is(STAMP, stored) || !v.is(INPUTS.get(stored.type) ?? v.never(), stored)) return null;
   const { run, seconds, type, samples, job, error } = stored;
   const input: Record<string, unknown> = { ...stored };
   if (type === 'samples' || type === 'epoch' || type === 'end') {

@@ -1,8 +1,7 @@
 // Opens a trace, and refuses one that is not whole.
 import { messageOf, WatchGpuError } from '../../../contract/error';
 import { formatBytes, MiB } from '../../../contract/units';
-import { damageIn } from './damage';
-import { TRACE_FORMAT, TRACE_VERSION, type TraceFile } from './format';
+import { damageIn, TRACE_FORMAT, TRACE_VERSION, type TraceFile } from './format';
 
 export const LARGEST_TRACE_BYTES = 128 * MiB;
 const REMAKE = 'Make it again with `watchgpu trace`.';
