@@ -19,7 +19,7 @@ export type Recording = v.InferOutput<ReturnType<typeof recordingSchema>>;
 export type TracedOp = Extract<Recording['steps'][number], { op: string }>;
 export type TracedNode = Extract<Recording['steps'][number], { saves: unknown }>;
 export type TracedTensor = v.InferOutput<typeof TENSOR>;
-export type Size = TracedTensor[1];
+export type Size = v.InferOutput<typeof SIZE>;
 /** A tensor's place in its recording's `tensors`. */
 export type TensorNumber = number;
 
@@ -29,7 +29,13 @@ const byPrecision = <Schema extends v.GenericSchema>(each: Schema) =>
 
 /** A list that is too long is refused before its entries are looked at. */
 function listOf<Item extends v.GenericSchema>(item: Item, most = MOST_TENSORS) {
-  const list = v.array(item);
+  // Only the verdict is used, and keeping valibot's copy of each entry would double a large trace's memory.
+  const list = v.array(
+    v.pipe(
+      item,
+      v.transform((): v.InferOutput<Item> => null),
+    ),
+  );
   const tooLong = v.never(({ input }) => `has ${(input as []).length} entries, over the limit of ${most}`);
   return v.lazy((input) => (Array.isArray(input) && input.length > most ? tooLong : list));
 }
@@ -37,11 +43,10 @@ function listOf<Item extends v.GenericSchema>(item: Item, most = MOST_TENSORS) {
 const TEXT = v.pipe(v.string(), v.maxLength(LONGEST_TEXT));
 const FINITE = v.pipe(v.number(), v.finite());
 const DTYPE = v.custom<string>((name) => typeof name === 'string' && elementBytesOf(name) !== null);
-/** A dtype and then sizes, each a constant or `[base, perSample]`. */
-const TENSOR = v.pipe(
-  v.tupleWithRest([DTYPE], v.union([COUNT, v.strictTuple([FINITE, FINITE])])),
-  v.maxLength(1 + MOST_DIMENSIONS),
-);
+const LINEAR = v.strictTuple([FINITE, FINITE]);
+/** A constant, or `[base, perSample]`. */
+const SIZE = v.lazy((size) => (Array.isArray(size) ? LINEAR : COUNT));
+const TENSOR = v.pipe(v.tupleWithRest([DTYPE], SIZE), v.maxLength(1 + MOST_DIMENSIONS));
 
 const TRACE = fields({
   format: v.literal(TRACE_FORMAT),
