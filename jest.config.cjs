@@ -6,6 +6,12 @@ module.exports = {
       'ts-jest',
       { tsconfig: { module: 'commonjs', target: 'es2022', isolatedModules: true, esModuleInterop: true } },
     ],
+    // It comes only as ES modules.
+    '@exodus/bytes/.*\\.js$': [
+      'ts-jest',
+      { tsconfig: { module: 'commonjs', target: 'es2022', isolatedModules: true, allowJs: true } },
+    ],
   },
+  transformIgnorePatterns: ['/node_modules/(?!@exodus/bytes/)'],
   testTimeout: 60_000,
 };

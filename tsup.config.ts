@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { defineConfig, type Options } from 'tsup';
 
 /** Loaded whole, each would cost every user start-up time and megabytes of memory. */
-const BUNDLED = ['js-yaml', 'simple-statistics', 'valibot'];
+const BUNDLED = ['@exodus/bytes', 'js-yaml', 'signal-exit', 'simple-statistics', 'valibot'];
 const notices = BUNDLED.map((name) => {
   const licence = readdirSync(`node_modules/${name}`).find((file) => file.startsWith('LICENSE'))!;
   return `/*! ${name}\n${readFileSync(`node_modules/${name}/${licence}`, 'utf8')}*/`;

@@ -1,4 +1,4 @@
-// A folder with one page for each process. Only its owner writes a page, by renaming, so there is no lock to leave behind.
+// A folder with one file for each process. Only its owner writes a file, by renaming, so there is no lock to leave behind.
 import { constants } from 'node:fs';
 import { lstat, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MiB } from '../contract/units';
 import { entryLine, parseEntry, type Entry } from './entry';
 
-export interface Page {
+export interface LedgerFile {
   name: string;
   /** Since its owner last wrote it. */
   ageMs: number;
@@ -14,11 +14,11 @@ export interface Page {
 }
 
 export interface Ledger {
-  /** The pages of the other processes. */
-  read(): Promise<Page[]>;
-  /** Replaces this process's page. One call at a time. */
+  /** The files of the other processes. */
+  read(): Promise<LedgerFile[]>;
+  /** Replaces this process's file. One call at a time. */
   write(entries: readonly Entry[]): Promise<void>;
-  discard(page: Page): Promise<void>;
+  discard(file: LedgerFile): Promise<void>;
 }
 
 /** For leases that no other process can share. */
@@ -28,13 +28,13 @@ export const noLedger: Ledger = {
   discard: () => Promise.resolve(),
 };
 
-/** An unchanged page is written again this often, as a sign of life and in case it was damaged or removed. */
+/** An unchanged file is written again this often, as a sign of life and in case it was damaged or removed. */
 export const HEARTBEAT_MS = 5000;
 
-const PAGE_NAME = /^leases-[\da-f-]{36}\.(jsonl|next)$/;
-const LARGEST_PAGE_BYTES = 64 * MiB;
-/** What makes one page unreadable. Any other fault, such as too many open files, must not hide a lease. */
-const PAGE_FAULTS = ['ENOENT', 'EACCES', 'EPERM', 'ELOOP', 'EISDIR', 'ENXIO'];
+const FILE_NAME = /^leases-[\da-f-]{36}\.(jsonl|next)$/;
+const LARGEST_FILE_BYTES = 64 * MiB;
+/** What makes one file unreadable. Any other fault, such as too many open files, must not hide a lease. */
+const FILE_FAULTS = ['ENOENT', 'EACCES', 'EPERM', 'ELOOP', 'EISDIR', 'ENXIO'];
 const RENAME_TRIES = 10;
 const RENAME_PAUSE_MS = 10;
 
@@ -49,30 +49,30 @@ export class FolderLedger implements Ledger {
     this.#isPrivate = isPrivate;
   }
 
-  async read(): Promise<Page[]> {
-    const pages: Page[] = [];
+  async read(): Promise<LedgerFile[]> {
+    const files: LedgerFile[] = [];
     for (const name of new Set(await this.#inFolder(() => readdir(this.#folder)))) {
-      if (!PAGE_NAME.test(name) || name.startsWith(this.#name)) continue;
+      if (!FILE_NAME.test(name) || name.startsWith(this.#name)) continue;
       try {
-        pages.push(await this.#readPage(name));
+        files.push(await this.#readFile(name));
       } catch (error) {
-        if (!PAGE_FAULTS.includes(codeOf(error))) throw error;
+        if (!FILE_FAULTS.includes(codeOf(error))) throw error;
       }
     }
-    return pages;
+    return files;
   }
 
   async write(entries: readonly Entry[]): Promise<void> {
     const [text, at] = [entries.map(entryLine).join(''), performance.now()];
     if (text === this.#written.text && at - this.#written.at < HEARTBEAT_MS / 2) return;
-    const [page, draft] = [join(this.#folder, `${this.#name}.jsonl`), join(this.#folder, `${this.#name}.next`)];
+    const [file, draft] = [join(this.#folder, `${this.#name}.jsonl`), join(this.#folder, `${this.#name}.next`)];
     if (text === '') {
-      await rm(page, { force: true });
+      await rm(file, { force: true });
     } else {
       await this.#inFolder(async () => {
         try {
           await writeNew(draft, text);
-          await replace(draft, page);
+          await replace(draft, file);
         } catch (error) {
           await rm(draft, { force: true });
           throw error;
@@ -82,7 +82,7 @@ export class FolderLedger implements Ledger {
     this.#written = { text, at };
   }
 
-  discard({ name }: Page): Promise<void> {
+  discard({ name }: LedgerFile): Promise<void> {
     // In a shared folder it may be another user's, and is then only ignored.
     return rm(join(this.#folder, name)).catch(() => {});
   }
@@ -107,36 +107,39 @@ export class FolderLedger implements Ledger {
     }
   }
 
-  async #readPage(name: string): Promise<Page> {
-    const file = await open(join(this.#folder, name), constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+  async #readFile(name: string): Promise<LedgerFile> {
+    const handle = await open(
+      join(this.#folder, name),
+      constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW,
+    );
     try {
-      const stats = await file.stat();
-      const isLegible = name.endsWith('.jsonl') && stats.isFile() && stats.size <= LARGEST_PAGE_BYTES;
-      const lines = isLegible ? (await file.readFile('utf8')).split('\n').filter(Boolean) : [];
+      const stats = await handle.stat();
+      const isLegible = name.endsWith('.jsonl') && stats.isFile() && stats.size <= LARGEST_FILE_BYTES;
+      const lines = isLegible ? (await handle.readFile('utf8')).split('\n').filter(Boolean) : [];
       return { name, ageMs: Date.now() - stats.mtimeMs, entries: lines.flatMap((line) => parseEntry(line) ?? []) };
     } finally {
-      await file.close();
+      await handle.close();
     }
   }
 }
 
 async function writeNew(path: string, text: string): Promise<void> {
-  const file = await open(path, 'wx');
+  const handle = await open(path, 'wx');
   try {
     // Whatever the umask: the folder decides who may look.
-    await file.chmod(0o644);
-    await file.writeFile(text);
+    await handle.chmod(0o644);
+    await handle.writeFile(text);
   } finally {
-    await file.close();
+    await handle.close();
   }
 }
 
-async function replace(draft: string, page: string): Promise<void> {
+async function replace(draft: string, file: string): Promise<void> {
   for (let tries = 1; ; tries++) {
     try {
-      return await rename(draft, page);
+      return await rename(draft, file);
     } catch (error) {
-      // Windows refuses while another process is reading the page.
+      // Windows refuses while another process is reading the file.
       if (codeOf(error) !== 'EPERM' || tries === RENAME_TRIES) throw error;
       await sleep(RENAME_PAUSE_MS);
     }

@@ -1,7 +1,8 @@
 // Who gets which GPU. Every process works this out alike from the ledger, and acts only for its own entries.
 import type { WaitReason } from '../contract/lease';
+import { sum } from '../contract/sum';
 import { byArrival, isWaiting, type Claim, type Entry, type Need } from './entry';
-import { sum, type Room } from './room';
+import type { Room } from './room';
 
 export type Decision = Claim[] | WaitReason;
 

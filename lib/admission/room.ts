@@ -1,5 +1,6 @@
 // How much of a GPU is neither in use nor promised. A lease counts for what its job is not holding at the moment.
 import type { GpuProcess, GpuSample } from '../contract/sample';
+import { sum } from '../contract/sum';
 import type { Baseline, Claim, Entry } from './entry';
 import type { Processes } from './processes';
 
@@ -29,10 +30,6 @@ const PID_PATIENCE_MS = 2 * 60_000;
 const DISPLAY_SHARE = 0.1;
 
 export const isReadable = (gpu: GpuSample): boolean => gpu.usedBytes !== null && gpu.freeBytes !== null;
-
-export function sum<Item>(items: readonly Item[], bytesOf: (item: Item) => number | null): number {
-  return items.reduce((bytes, item) => bytes + (bytesOf(item) ?? 0), 0);
-}
 
 export function roomsOf(
   samples: readonly GpuSample[],

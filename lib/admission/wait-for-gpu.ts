@@ -5,20 +5,21 @@ import type { GpuSample } from '../contract/sample';
 import { feedOf, type Feed } from '../contract/source';
 import { formatDuration } from '../contract/units';
 import { MOST_OBSERVATIONS } from '../estimate/calibration/observations';
+import { warn } from '../telemetry/warn';
 import { feedFor } from '../watch/options';
 import { readHistory } from './history/history-file';
-import { Desk, type Ticket } from './desk';
+import { Scheduler, type Registration } from './scheduler';
 import type { Need } from './entry';
 import { needsOf } from './needs';
 import { checkWaitOptions, type WaitOptions } from './options';
-import { ledgerFolder, machineVenue, simulatedVenue, warn } from './venue';
+import { ledgerFolder, thisMachine, simulatedMachine } from './machine';
 import { allowedDevices, environmentFor } from './visible-devices';
 
 /** A wait that may never end is told to a caller who has not asked, after this long. */
 const SILENCE_MS = 60_000;
 
-const machineDesks = new Map<string, Desk>();
-const simulatedDesks = new WeakMap<Feed, Desk>();
+const machineSchedulers = new Map<string, Scheduler>();
+const simulatedSchedulers = new WeakMap<Feed, Scheduler>();
 
 /** Resolves with a lease when a GPU has room for the job. */
 export function waitForGpu(options: WaitOptions): Promise<Lease> {
@@ -33,17 +34,17 @@ export function waitForGpu(options: WaitOptions): Promise<Lease> {
   return new Promise((resolve, reject) => {
     const fail = (error: Error): void => {
       signal?.removeEventListener('abort', abort);
-      void ticket.leave().then(() => reject(error));
+      void registration.leave().then(() => reject(error));
     };
     const abort = (): void => fail(abortedWait(signal!));
-    const ticket = deskFor(options).enter({
+    const registration = schedulerFor(options).enter({
       gpus: gpusOf(options),
       deadline: startedAt + timeoutMs,
       needsOn,
       onFailure: (error) => fail(error as Error),
       onAdmitted(devices, bytes) {
         signal?.removeEventListener('abort', abort);
-        resolve(leaseOf(ticket, devices, bytes));
+        resolve(leaseOf(registration, devices, bytes));
       },
       onWaiting(status) {
         const waitedMs = feed.now() - startedAt;
@@ -60,15 +61,15 @@ export function waitForGpu(options: WaitOptions): Promise<Lease> {
   });
 }
 
-function deskFor({ source, ledger }: WaitOptions): Desk {
+function schedulerFor({ source, ledger }: WaitOptions): Scheduler {
   if (source !== undefined) {
     const feed = feedOf(source);
-    if (!simulatedDesks.has(feed)) simulatedDesks.set(feed, new Desk(simulatedVenue(feed)));
-    return simulatedDesks.get(feed)!;
+    if (!simulatedSchedulers.has(feed)) simulatedSchedulers.set(feed, new Scheduler(simulatedMachine(feed)));
+    return simulatedSchedulers.get(feed)!;
   }
   const { folder, isDefault } = ledgerFolder(ledger);
-  if (!machineDesks.has(folder)) machineDesks.set(folder, new Desk(machineVenue(folder, isDefault)));
-  return machineDesks.get(folder)!;
+  if (!machineSchedulers.has(folder)) machineSchedulers.set(folder, new Scheduler(thisMachine(folder, isDefault)));
+  return machineSchedulers.get(folder)!;
 }
 
 function gpusOf({ job, gpus }: WaitOptions): number {
@@ -117,9 +118,9 @@ function announcerFor({ onWait }: WaitOptions): (status: WaitStatus, waitedMs: n
   };
 }
 
-function leaseOf(ticket: Ticket, devices: GpuSample[], bytes: number): Lease {
+function leaseOf(registration: Registration, devices: GpuSample[], bytes: number): Lease {
   let released: Promise<void> | null = null;
-  const release = (): Promise<void> => (released ??= ticket.leave());
+  const release = (): Promise<void> => (released ??= registration.leave());
   return {
     device: devices[0]!,
     devices,
@@ -127,7 +128,7 @@ function leaseOf(ticket: Ticket, devices: GpuSample[], bytes: number): Lease {
     bytes,
     attach(pid) {
       checkNumber('pid', pid, { min: 1, integer: true });
-      return released ?? ticket.attach(pid);
+      return released ?? registration.attach(pid);
     },
     release,
     [Symbol.asyncDispose]: release,

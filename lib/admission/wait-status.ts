@@ -1,8 +1,9 @@
 import type { WaitReason, WaitStatus } from '../contract/lease';
+import { sum } from '../contract/sum';
 import { formatBytes } from '../contract/units';
 import type { Entry } from './entry';
 import { neededBytes } from './queue';
-import { sum, type Room } from './room';
+import type { Room } from './room';
 
 export function statusOf({ needs, gpus }: Entry, reason: WaitReason, rooms: Map<string, Room>): WaitStatus {
   const devices = needs.flatMap((need) => {

@@ -27,7 +27,7 @@ const REDRAW_MS = 30;
 export async function display(watcher: Watcher, options: DisplayOptions): Promise<void> {
   const screen = options.json
     ? jsonDisplay(options.jsonSamples ?? true)
-    : (options.screen ?? (isTerminal ? new LiveDisplay(watcher) : plainDisplay(options.samples)));
+    : (options.screen ?? (isTerminal ? liveDisplay(watcher) : plainDisplay(options.samples)));
   for await (const event of watcher) {
     screen.show(event);
     if (event.type === 'source-error' && event.code === 'record-failed') process.exitCode = EXIT_BAD_INPUT;
@@ -57,44 +57,40 @@ export function plainDisplay(showsSamples: boolean): Display {
 }
 
 /** Warnings scroll up and stay; the devices are redrawn below them. */
-class LiveDisplay implements Display {
-  readonly #watcher: Watcher;
-  readonly #peaks = new Map<string, (number | null)[]>();
-  #drawnLines = 0;
-  #redraw: NodeJS.Timeout | undefined;
+function liveDisplay(watcher: Watcher): Display {
+  const peaks = new Map<string, (number | null)[]>();
+  let drawnLines = 0;
+  let redraw: NodeJS.Timeout | undefined;
 
-  constructor(watcher: Watcher) {
-    this.#watcher = watcher;
-  }
-
-  show(event: WatchEvent): void {
-    if (event.type === 'sample') {
-      this.#peaks.set(event.id, [...(this.#peaks.get(event.id) ?? []), event.peakUsedBytes].slice(-SPARKLINE_WIDTH));
-    } else if (event.type !== 'epoch') {
-      this.#draw(eventLines(event));
-    }
-    this.#redraw ??= setTimeout(() => this.#draw([]), REDRAW_MS);
-  }
-
-  finish(report: RunReport): void {
-    this.#draw([]);
-    print(reportLines(report));
-  }
-
-  #draw(notices: ViewLine[]): void {
-    clearTimeout(this.#redraw);
-    this.#redraw = undefined;
+  const draw = (notices: ViewLine[]): void => {
+    clearTimeout(redraw);
+    redraw = undefined;
     const [columns, rows] = [process.stdout.columns || 80, process.stdout.rows || 24];
-    const devices = this.#watcher.status();
+    const devices = watcher.status();
     const mostProcesses = Math.max(0, Math.floor(rows / devices.length) - 8);
-    const view = devices.flatMap((device) => statusView(device, this.#peaks.get(device.id) ?? [], mostProcesses));
+    const view = devices.flatMap((device) => statusView(device, peaks.get(device.id) ?? [], mostProcesses));
     // A line that wrapped or scrolled away could not be erased.
     const shown =
       view.length < rows ? view : [...view.slice(0, rows - 2), { text: 'More does not fit: use --device.' }];
-    const erase = this.#drawnLines > 0 ? `\x1b[${this.#drawnLines}F\x1b[J` : '';
+    const erase = drawnLines > 0 ? `\x1b[${drawnLines}F\x1b[J` : '';
     process.stdout.write(
       erase + paint(notices) + paint(shown.map((line) => ({ ...line, text: line.text.slice(0, columns - 1) }))),
     );
-    this.#drawnLines = shown.length;
-  }
+    drawnLines = shown.length;
+  };
+
+  return {
+    show(event) {
+      if (event.type === 'sample') {
+        peaks.set(event.id, [...(peaks.get(event.id) ?? []), event.peakUsedBytes].slice(-SPARKLINE_WIDTH));
+      } else if (event.type !== 'epoch') {
+        draw(eventLines(event));
+      }
+      redraw ??= setTimeout(() => draw([]), REDRAW_MS);
+    },
+    finish(report) {
+      draw([]);
+      print(reportLines(report));
+    },
+  };
 }

@@ -6,6 +6,7 @@ import type { Gpu, Observation } from '../contract/estimate';
 import { ATTENTIONS, HEADS, OPTIMIZERS, PRECISIONS, TRAINERS, type Job } from '../contract/job';
 import { formatBytes, GiB, MiB } from '../contract/units';
 import { isTrace, LARGEST_TRACE_BYTES, readTrace } from '../estimate/models/trace/read';
+import { decoderFor } from '../formats/text';
 import { readGpus } from '../watch/read-gpus';
 
 export interface JobFlags extends Omit<Job, 'model' | 'lora'> {
@@ -80,7 +81,8 @@ function readModelFile(path: string): string {
     if (statSync(path).size > LARGEST_TRACE_BYTES) {
       throw new Error(`it is over ${formatBytes(LARGEST_TRACE_BYTES)}, the limit of a trace or any other model file`);
     }
-    return new TextDecoder().decode(readFileSync(path));
+    const bytes = readFileSync(path);
+    return decoderFor(bytes).decode(bytes);
   } catch (cause) {
     throw new WatchGpuError('bad-config', `${path} cannot be read: ${(cause as Error).message}.`, { cause });
   }

@@ -1,7 +1,7 @@
 import { checkOneOf, checkOptionalNumber, outOfRange, wrongType } from '../contract/misuse';
 import { EXPORTERS, type ExporterName } from './prometheus/exporters';
 import { isLabelName, type LabelFilter } from './prometheus/promql';
-import { Endpoint } from './prometheus/endpoint';
+import { endpointAt, type Endpoint } from './prometheus/endpoint';
 import type { Scope } from './prometheus/roster';
 
 export interface PrometheusOptions {
@@ -47,7 +47,7 @@ const MOST_POINTS = 11_000;
 export function settingsOf(options: PrometheusOptions): FleetSettings {
   const { url, headers, labels = {}, exporter } = options;
   const { historySeconds = 86_400, stepSeconds = 300, timeoutMs = 30_000 } = options;
-  const endpoint = new Endpoint(url, headers);
+  const endpoint = endpointAt(url, headers);
   checkLabels(labels);
   const exporterNames = EXPORTERS.map(({ name }) => name);
   if (exporter !== undefined) checkOneOf('exporter', exporter, exporterNames);

@@ -1,10 +1,11 @@
 import stripAnsi from 'strip-ansi';
+import { pieceDecoder } from './text';
 
 export const LONGEST_LINE = 16_384;
 
 /** Cuts one stream of terminal output into plain lines. A redrawn progress bar is a line each time. */
 export class LineSplitter {
-  readonly #decoder = new TextDecoder();
+  readonly #decode = pieceDecoder();
   readonly #onLine: (line: string) => void;
   /** Null while an overlong line is being skipped. */
   #unfinished: string | null = '';
@@ -14,7 +15,7 @@ export class LineSplitter {
   }
 
   push(chunk: string | Uint8Array): void {
-    const text = typeof chunk === 'string' ? chunk : this.#decoder.decode(chunk, { stream: true });
+    const text = typeof chunk === 'string' ? chunk : this.#decode(chunk);
     text.split(/[\r\n]/).forEach((piece, i) => {
       if (i > 0) this.endLine();
       if (this.#unfinished === null) return;

@@ -2,13 +2,13 @@ import type { Assessment, TimeLeft } from '../contract/events';
 import type { Level } from '../contract/forecast';
 import type { EpochEnd, RecordedDevice, RecordedForecast, RecordingAxis } from '../contract/recording';
 import type { GpuSample } from '../contract/sample';
-import { PeakSeries, Thinned } from './series';
+import { PeakSeries, ThinnedList } from './series';
 
 type Suspected = RecordedDevice['suspectedBottlenecks'];
 
 /** What a replay keeps of one device, through all runs. */
 export class DeviceRecord {
-  readonly #epochEnds = new Thinned<EpochEnd>();
+  readonly #epochEnds = new ThinnedList<EpochEnd>();
   readonly #axis: RecordingAxis;
   readonly #series = new PeakSeries();
   readonly #device: RecordedDevice;

@@ -44,7 +44,9 @@ export class Replay implements Sink {
     const byClock = ((start.startTime ?? 0) - (recording.startTime ?? 0)) / 1000;
     const offset = byClock >= Math.max(0, recording.endsAt - OVERLAP_SECONDS) ? byClock : recording.endsAt;
     const now = { at: offset, seconds: 0 };
-    const pace = new Pace();
+    let sampledAt: number | null = null;
+    /** Long gaps between samples, less short ones. */
+    let sparseness = 0;
     const place = <Event extends object>(event: Event): Event & { at: number; time: number | null } => {
       const time = 'time' in event ? (event.time as number) : Math.round((start.startTime ?? 0) + 1000 * now.seconds);
       return { ...event, at: now.at, time: start.startTime === null ? null : time };
@@ -58,13 +60,16 @@ export class Replay implements Sink {
     return {
       take: (seconds, input, at = seconds) => {
         [now.seconds, now.at] = [seconds, offset + at];
-        if (input.type === 'samples') pace.add(seconds);
+        if (input.type === 'samples') {
+          if (sampledAt !== null) sparseness += seconds - sampledAt > LONGEST_GAP_SECONDS ? 1 : -1;
+          sampledAt = seconds;
+        }
         recording.endsAt = Math.max(recording.endsAt, now.at);
         judge.take(seconds, input);
       },
       showPeak: (id, bytes) => this.#devices.get(id)?.addPoint(now.at, bytes),
       close: () => {
-        if (pace.isSparse && start.memory === 'device') this.note(SPARSE);
+        if (sparseness > 0 && start.memory === 'device') this.note(SPARSE);
         const { devices, epochsCompleted, totalEpochs, stepsCompleted, totalSteps, leaks, estimate, plan } =
           judge.report();
         for (const { id, peakUsedBytes } of devices) {
@@ -136,21 +141,6 @@ export class Replay implements Sink {
     const events = (this.#eventCounts.get(type) ?? 0) + 1;
     this.#eventCounts.set(type, events);
     return events <= MOST_EVENTS_OF_A_TYPE;
-  }
-}
-
-class Pace {
-  #latest: number | null = null;
-  /** Long gaps, less short ones. */
-  #balance = 0;
-
-  add(seconds: number): void {
-    if (this.#latest !== null) this.#balance += seconds - this.#latest > LONGEST_GAP_SECONDS ? 1 : -1;
-    this.#latest = seconds;
-  }
-
-  get isSparse(): boolean {
-    return this.#balance > 0;
   }
 }
 

@@ -47,7 +47,7 @@ export class PeakSeries {
 }
 
 /** Every item while there are few; then every second, every fourth, and so on. */
-export class Thinned<Item> {
+export class ThinnedList<Item> {
   items: Item[] = [];
   #stride = 1;
   #seen = 0;

@@ -1,6 +1,6 @@
 import { messageOf } from '../contract/error';
 import type { JobEvent, JobWarning } from '../contract/run';
-import { warn } from '../admission/venue';
+import { warn } from '../telemetry/warn';
 import type { RunOptions } from './options';
 
 type WithoutAttempt<Event> = Event extends unknown ? Omit<Event, 'attempt'> : never;

@@ -1,6 +1,6 @@
 // Which GPUs an attempt used, and how much of them.
 import type { GpuSample } from '../contract/sample';
-import { sum } from '../admission/room';
+import { sum } from '../contract/sum';
 
 interface Use {
   /** Before the job. */

@@ -1,6 +1,8 @@
 // Ties running jobs to the life of this process. Listeners exist only while a job does.
+import { EventEmitter } from 'node:events';
+import { signals as exitSignals } from 'signal-exit/signals';
 
-export interface Dependant {
+export interface TiedJob {
   /** Left out by a job that does not want this process's signals. */
   onSignal?: ((signal: NodeJS.Signals) => void) | undefined;
   onExit(): void;
@@ -10,31 +12,30 @@ const SIGNALS: readonly NodeJS.Signals[] = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQ
 /** Each entry point has its own copy of this module. */
 const OURS = Symbol.for('watchgpu.signal-listener');
 
-const dependants = new Set<Dependant>();
+const jobs = new Set<TiedJob>();
 /** A signal that would have ended this process, had we not been listening. */
 let fatal: NodeJS.Signals | null = null;
 
-const onExit = (): void => dependants.forEach((dependant) => dependant.onExit());
+const onExit = (): void => jobs.forEach((job) => job.onExit());
 const onSignal = Object.assign(
   (signal: NodeJS.Signals): void => {
     if (!isHandledByHost(signal)) fatal ??= signal;
-    for (const dependant of listening()) dependant.onSignal!(signal);
+    for (const job of listening()) job.onSignal!(signal);
   },
   { [OURS]: true },
 );
 
 /** Returns what unties it. That ends the process if a signal was only being held back for the jobs. */
-export function tieToHost(dependant: Dependant): () => void {
-  if (dependants.size === 0) process.on('exit', onExit);
+export function tieToHost(job: TiedJob): () => void {
+  if (jobs.size === 0) process.on('exit', onExit);
   // First, so that a host's `once` listener is still there to be counted.
-  if (dependant.onSignal && listening().length === 0)
-    for (const name of SIGNALS) process.prependListener(name, onSignal);
-  dependants.add(dependant);
-  if (fatal) dependant.onSignal?.(fatal);
+  if (job.onSignal && listening().length === 0) for (const name of SIGNALS) process.prependListener(name, onSignal);
+  jobs.add(job);
+  if (fatal) job.onSignal?.(fatal);
 
   return () => {
-    dependants.delete(dependant);
-    if (dependants.size === 0) process.off('exit', onExit);
+    jobs.delete(job);
+    if (jobs.size === 0) process.off('exit', onExit);
     if (listening().length > 0) return;
     for (const name of SIGNALS) process.off(name, onSignal);
     const signal = fatal;
@@ -46,16 +47,17 @@ export function tieToHost(dependant: Dependant): () => void {
   };
 }
 
-function listening(): Dependant[] {
-  return [...dependants].filter((dependant) => dependant.onSignal);
+function listening(): TiedJob[] {
+  return [...jobs].filter((job) => job.onSignal);
 }
 
-/** The signal-exit package, which many programs load, also listens only to die afterwards, and yields to any other. */
+/**
+ * The signal-exit package, which many programs load, also listens only to die afterwards, and yields to any other.
+ * Each loaded copy wraps `process.emit`, and has one listener on every signal of its list.
+ */
 function isHandledByHost(signal: NodeJS.Signals): boolean {
-  const emitters: unknown[] = [
-    Reflect.get(globalThis, Symbol.for('signal-exit emitter')),
-    Reflect.get(process, '__signal_exit_emitter__'),
-  ];
-  const passive = emitters.reduce<number>((sum, emitter) => sum + ((emitter as { count?: number })?.count ?? 0), 0);
-  return process.listeners(signal).filter((listener) => !(OURS in listener)).length > passive;
+  const listenersOn = (name: NodeJS.Signals): number =>
+    process.listeners(name).filter((each) => !(OURS in each)).length;
+  const copies = process.emit === EventEmitter.prototype.emit ? 0 : Math.min(...exitSignals.map(listenersOn));
+  return listenersOn(signal) > copies;
 }

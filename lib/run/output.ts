@@ -1,10 +1,10 @@
 // Passes the job's output on, and reads it: all of it for the diagnosis, and as much as it can afford for progress.
-import { StringDecoder } from 'node:string_decoder';
 import { KiB, MiB } from '../contract/units';
 import { LONGEST_LINE } from '../formats/lines';
+import { pieceDecoder } from '../formats/text';
 import type { Child } from './child';
 import type { RunOptions } from './options';
-import { Relay } from './relay';
+import { relay } from './relay';
 
 export interface OutputListener {
   /** Both streams, merged at line ends. */
@@ -28,48 +28,40 @@ export function followOutput(child: Child, options: RunOptions, listener: Output
     if (heldBack) listener.onLog(heldBack);
     heldBack = '';
   };
-  const out = new WholeLines((text) => {
+  const out = wholeLines((text) => {
     listener.onLog(text);
     listener.onProgress(thin(text));
   });
-  const errors = new WholeLines((text) => {
+  const errors = wholeLines((text) => {
     if (heldBack.length > MOST_HELD_BACK) releaseErrors();
     heldBack += text;
     setImmediate(() => child.stdout.isPaused() || !child.isRunning || releaseErrors());
     listener.onProgress(thin(text));
   });
-  const relays = [
-    new Relay(child.stdout, options.stdout ?? process.stdout, (chunk) => out.push(chunk)),
-    new Relay(child.stderr, options.stderr ?? process.stderr, (chunk) => errors.push(chunk)),
+  const drains = [
+    relay(child.stdout, options.stdout ?? process.stdout, out),
+    relay(child.stderr, options.stderr ?? process.stderr, errors),
   ];
   return async () => {
-    await Promise.all(relays.map((relay) => relay.drain()));
-    out.end();
-    errors.end();
+    await Promise.all(drains.map((drain) => drain()));
+    out();
+    errors();
     releaseErrors();
   };
 }
 
-class WholeLines {
-  readonly #decoder = new StringDecoder();
-  readonly #onText: (text: string) => void;
-  #unfinished = '';
-
-  constructor(onText: (text: string) => void) {
-    this.#onText = onText;
-  }
-
-  push(chunk: Buffer): void {
-    const text = this.#unfinished + this.#decoder.write(chunk);
+/** Takes one stream's chunks. A call with none ends it. */
+function wholeLines(onText: (text: string) => void): (chunk?: Buffer) => void {
+  const decode = pieceDecoder();
+  let unfinished = '';
+  return (chunk) => {
+    const text = unfinished + decode(chunk);
+    if (chunk === undefined) return text === '' ? undefined : onText(`${text}\n`);
     const end = lineStart(text, text.length);
     const cut = text.length - end > LONGEST_LINE ? text.length : end;
-    this.#unfinished = text.slice(cut);
-    if (cut > 0) this.#onText(text.slice(0, cut));
-  }
-
-  end(): void {
-    if (this.#unfinished) this.#onText(`${this.#unfinished}\n`);
-  }
+    unfinished = text.slice(cut);
+    if (cut > 0) onText(text.slice(0, cut));
+  };
 }
 
 /** In a flood, it keeps of each block the first line that looks like progress, and the last line. */

@@ -1,7 +1,6 @@
 // The processes that one attempt started, and nothing else.
 import { spawnSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
-import { readKernelFile } from '../telemetry/proc-files';
+import { listProcesses, readKernelFile } from '../telemetry/proc-files';
 import { readStat, type Stat } from '../telemetry/process-stat';
 
 export interface ProcessTree {
@@ -69,15 +68,6 @@ class LinuxTree implements ProcessTree {
   #belongs({ pid, start, session }: Stat): boolean {
     if (this.#members.get(pid)?.start === start || (this.#hasSession && session === this.#leader.pid)) return true;
     return readKernelFile(`/proc/${pid}/environ`).includes(this.#mark);
-  }
-}
-
-/** Null when this process is out of file descriptors. */
-function listProcesses(): number[] | null {
-  try {
-    return readdirSync('/proc').map(Number).filter(Number.isInteger);
-  } catch {
-    return null;
   }
 }
 

@@ -13,7 +13,7 @@ export interface Restart {
   risk: OomRisk;
 }
 
-interface Scene {
+interface RestartContext {
   child: Child;
   watcher: Watcher;
   checkpoints: Checkpoints;
@@ -27,7 +27,7 @@ interface Scene {
 const LEAST_EPOCHS_LEFT = 2;
 
 export class Restarter {
-  readonly #scene: Scene;
+  readonly #context: RestartContext;
   #judgedEpochs: number | undefined;
   #endedEpochs: number | undefined;
   /** The latest checkpoint, if a restart was due as its epoch ended. */
@@ -36,14 +36,14 @@ export class Restarter {
 
   restart: Restart | null = null;
 
-  constructor(scene: Scene) {
-    this.#scene = scene;
-    scene.watcher.on('sample', () => this.#ask());
+  constructor(context: RestartContext) {
+    this.#context = context;
+    context.watcher.on('sample', () => this.#ask());
   }
 
   /** Call it when the watcher has seen the same lines. */
   onProgress(): void {
-    const { complete, latest, isBetweenEpochs } = this.#scene.checkpoints;
+    const { complete, latest, isBetweenEpochs } = this.#context.checkpoints;
     if (latest?.epochs !== this.#endedEpochs) {
       this.#endedEpochs = latest?.epochs;
       // A risk that arises later in an epoch waits for its end, or the stop could land in the next save.
@@ -57,7 +57,7 @@ export class Restarter {
   }
 
   #ask(): void {
-    const { checkpoints, child, resume, announcer } = this.#scene;
+    const { checkpoints, child, resume, announcer } = this.#context;
     const checkpoint = checkpoints.hasEpochs ? this.#due : { epochs: 0, epochsLeft: null };
     if (!resume.confirm || this.#isAsking || checkpoint === null || !this.#riskAt(checkpoint)) return;
     this.#isAsking = true;
@@ -69,7 +69,7 @@ export class Restarter {
 
   /** If another epoch has ended meanwhile, its checkpoint is being written. */
   async #stopIfLatest(checkpoint: Checkpoint): Promise<void> {
-    const { checkpoints, child } = this.#scene;
+    const { checkpoints, child } = this.#context;
     const risk = this.#riskAt(checkpoint);
     // The line that says so may still be in the pipe, which is read between two turns of the event loop.
     await nextTurn().then(() => nextTurn());
@@ -80,11 +80,11 @@ export class Restarter {
   #stopAt(checkpoint: Checkpoint, risk: OomRisk | null | undefined): void {
     if (!risk) return;
     this.restart = { checkpoint, risk };
-    this.#scene.child.stop('SIGTERM');
+    this.#context.child.stop('SIGTERM');
   }
 
   #riskAt(checkpoint: Checkpoint): OomRisk | null | undefined {
-    const { watcher, child, checkpoints, resumedFrom } = this.#scene;
+    const { watcher, child, checkpoints, resumedFrom } = this.#context;
     if (this.restart || !child.isRunning || checkpoint.epochsLeft === 0) return null;
     if (checkpoints.hasEpochs && !isBeyond(checkpoint, resumedFrom)) return null;
     return watcher.status().find(({ risk, epochsLeft }) => {

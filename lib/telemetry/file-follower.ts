@@ -1,5 +1,7 @@
 import { constants, statSync } from 'node:fs';
 import { open, type FileHandle } from 'node:fs/promises';
+import { pieceDecoder } from '../formats/text';
+import { openingOf, tailStart } from './text-stream';
 
 const POLL_MS = 100;
 const CHUNK_BYTES = 64 * 1024;
@@ -8,8 +10,8 @@ const BACKLOG_BYTES = 1024 * 1024;
 const SIGNATURE_BYTES = 64;
 
 export interface FileListener {
-  /** `isBacklog`: it was written before the following began. The bytes are valid only during the call. */
-  onBytes(bytes: Uint8Array, isBacklog: boolean): void;
+  /** `isBacklog`: it was written before the following began. */
+  onText(text: string, isBacklog: boolean): void;
   /** The file was truncated or replaced, and is read again from its start. */
   onRestart(): void;
   onError(error: NodeJS.ErrnoException): void;
@@ -25,6 +27,7 @@ export class FileFollower {
   #position: number;
   /** The bytes before `position`. If they have changed it is another file, whatever its size and inode. */
   #signature = Buffer.alloc(0);
+  #decode: ReturnType<typeof pieceDecoder> | null = null;
   #reading: Promise<void> | null = null;
   #isClosed = false;
 
@@ -32,7 +35,7 @@ export class FileFollower {
     this.#path = path;
     this.#listener = listener;
     this.#backlogEnd = sizeOf(path);
-    this.#position = Math.max(0, this.#backlogEnd - BACKLOG_BYTES);
+    this.#position = tailStart(this.#backlogEnd, BACKLOG_BYTES);
   }
 
   /** Reads to the present end of the file. Never rejects. */
@@ -71,6 +74,7 @@ export class FileFollower {
   }
 
   async #readChunk(file: FileHandle): Promise<boolean> {
+    this.#decode ??= pieceDecoder(this.#position > 0 ? await openingOf(file) : undefined);
     const overlap = this.#signature.length;
     const isBacklog = this.#position < this.#backlogEnd;
     const wanted = isBacklog ? Math.min(CHUNK_BYTES, this.#backlogEnd - this.#position) : CHUNK_BYTES;
@@ -79,13 +83,13 @@ export class FileFollower {
     if (this.#isClosed) return false;
 
     if (!bytes.subarray(0, overlap).equals(this.#signature) || (isBacklog && bytesRead === overlap)) {
-      [this.#position, this.#backlogEnd, this.#signature] = [0, 0, Buffer.alloc(0)];
+      [this.#position, this.#backlogEnd, this.#signature, this.#decode] = [0, 0, Buffer.alloc(0), null];
       this.#listener.onRestart();
       return true;
     }
     this.#position += bytesRead - overlap;
     this.#signature = Buffer.from(bytes.subarray(-SIGNATURE_BYTES));
-    this.#listener.onBytes(bytes.subarray(overlap), isBacklog);
+    this.#listener.onText(this.#decode(bytes.subarray(overlap)), isBacklog);
     return bytesRead > overlap;
   }
 }

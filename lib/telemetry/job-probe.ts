@@ -1,66 +1,43 @@
-import { readdirSync } from 'node:fs';
 import type { JobReading } from '../contract/source';
+import { sum } from '../contract/sum';
 import { KiB } from '../contract/units';
 import { readHeadroom } from './host-memory';
-import { numberAfter, readKernelFile } from './proc-files';
+import { listProcesses, numberAfter, readKernelFile } from './proc-files';
 
 /** Follows a process and its descendants. `root` is where /proc and /sys are. */
-export class JobProbe {
-  readonly #pid: number;
-  readonly #root: string;
+export function jobProbe(leader: number, root = ''): () => JobReading | null {
   /** Each process is looked at once, so one whose parent has died stays the job's. */
-  #isJobs = new Map<number, boolean>();
-  #hasEnded = false;
+  let isJobs = new Map<number, boolean>();
+  let hasEnded = false;
+  const statusOf = (pid: number): string => readKernelFile(`${root}/proc/${pid}/status`);
 
-  constructor(pid: number, root = '') {
-    this.#pid = pid;
-    this.#root = root;
-  }
-
-  read(): JobReading | null {
-    if (this.#hasEnded) return null;
-    const living = this.#listProcesses();
-    if (living === null) return { pids: new Set([this.#pid]), ram: null };
-    const pids = this.#findMembers(living);
-    // Its PID may be given to a stranger from now on.
-    this.#hasEnded = pids.length === 0;
-    if (this.#hasEnded) return null;
-
-    const headroom = readHeadroom(pids.includes(this.#pid) ? this.#pid : pids[0]!, this.#root);
-    const usedBytes = pids.reduce((bytes, pid) => bytes + this.#residentBytes(pid), 0);
-    return { pids: new Set(pids), ram: headroom && { usedBytes, ...headroom } };
-  }
-
-  #listProcesses(): number[] | null {
-    try {
-      return readdirSync(`${this.#root}/proc`).map(Number).filter(Number.isInteger);
-    } catch {
-      return null;
+  const belongs = (pid: number): boolean => {
+    if (!isJobs.has(pid)) {
+      // Set first, so that a reused PID cannot send the walk round in a circle.
+      isJobs.set(pid, pid === leader);
+      const parent = pid === leader ? null : numberAfter('PPid', statusOf(pid));
+      if (parent) isJobs.set(pid, belongs(parent));
     }
-  }
+    return isJobs.get(pid)!;
+  };
 
-  #findMembers(living: number[]): number[] {
-    const known = this.#isJobs;
-    const belongs = (pid: number): boolean => {
-      if (!known.has(pid)) {
-        // Set first, so that a reused PID cannot send the walk round in a circle.
-        known.set(pid, pid === this.#pid);
-        const parent = pid === this.#pid ? null : numberAfter('PPid', this.#status(pid));
-        if (parent) known.set(pid, belongs(parent));
-      }
-      return known.get(pid)!;
-    };
-    this.#isJobs = new Map(living.map((pid) => [pid, belongs(pid)]));
-    return living.filter((pid) => this.#isJobs.get(pid));
-  }
+  return () => {
+    if (hasEnded) return null;
+    const living = listProcesses(root);
+    if (living === null) return { pids: new Set([leader]), ram: null };
+    isJobs = new Map(living.map((pid) => [pid, belongs(pid)]));
+    const pids = living.filter((pid) => isJobs.get(pid));
+    // Its PID may be given to a stranger from now on.
+    hasEnded = pids.length === 0;
+    if (hasEnded) return null;
 
-  // Mapped files are left out: the kernel can drop them, and a mapped data set would look like a leak.
-  #residentBytes(pid: number): number {
-    const status = this.#status(pid);
-    return ((numberAfter('RssAnon', status) ?? 0) + (numberAfter('RssShmem', status) ?? 0)) * KiB;
-  }
+    const headroom = readHeadroom(pids.includes(leader) ? leader : pids[0]!, root);
+    const usedBytes = sum(pids, (pid) => residentBytes(statusOf(pid)));
+    return { pids: new Set(pids), ram: headroom && { usedBytes, ...headroom } };
+  };
+}
 
-  #status(pid: number): string {
-    return readKernelFile(`${this.#root}/proc/${pid}/status`);
-  }
+/** Mapped files are left out: the kernel can drop them, and a mapped data set would look like a leak. */
+function residentBytes(status: string): number {
+  return sum(['RssAnon', 'RssShmem'], (name) => numberAfter(name, status)) * KiB;
 }

@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
 import { open, type FileHandle } from 'node:fs/promises';
 import { messageOf } from '../contract/error';
+import { decoderFor } from '../formats/text';
 
 const HEAD_BYTES = 256;
 const NEWLINE = 0x0a;
@@ -83,8 +84,10 @@ export class LineAppender {
     if (stats.size === 0) return file;
 
     const { buffer, bytesRead } = await file.read(Buffer.alloc(HEAD_BYTES), 0, HEAD_BYTES, 0);
-    const refusal = this.#listener.refusal(buffer.toString('utf8', 0, bytesRead));
+    const decoder = decoderFor(buffer);
+    const refusal = this.#listener.refusal(decoder.decode(buffer.subarray(0, bytesRead)));
     if (refusal !== null) throw new Error(refusal);
+    if (decoder.encoding !== 'utf-8') throw new Error('it is not in UTF-8, so it is left as it is');
     await file.read(buffer, 0, 1, stats.size - 1);
     // A line that a kill tore must not spoil the next one.
     if (buffer[0] !== NEWLINE) this.#waiting = `\n${this.#waiting}`;

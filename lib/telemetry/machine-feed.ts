@@ -2,8 +2,8 @@ import type { Feed } from '../contract/source';
 import { readThroughAddon, subscribeThroughAddon } from './addon-feed';
 import { loadAddon } from './addon-loader';
 import { toSample } from './addon-reading';
-import { HostLoadProbe, thisPlatform } from './host-load';
-import { JobProbe } from './job-probe';
+import { hostLoadProbe, thisPlatform } from './host-load';
+import { jobProbe } from './job-probe';
 import { readThroughSmi } from './smi-queries';
 import { SmiSubscription } from './smi-subscription';
 
@@ -23,13 +23,6 @@ export const machineFeed: Feed = {
     return addon ? subscribeThroughAddon(addon, subscriber) : new SmiSubscription(subscriber);
   },
 
-  probeJob(pid) {
-    const probe = new JobProbe(pid);
-    return () => probe.read();
-  },
-
-  probeHost() {
-    const probe = new HostLoadProbe();
-    return () => probe.read(performance.now());
-  },
+  probeJob: jobProbe,
+  probeHost: hostLoadProbe,
 };

@@ -1,12 +1,23 @@
 import { createReadStream } from 'node:fs';
+import type { FileHandle } from 'node:fs/promises';
 import { PassThrough, pipeline, type Readable } from 'node:stream';
+import { OPENING_BYTES, pieceDecoder } from '../formats/text';
 
-/** A file or stream as pieces of text: UTF-8, or UTF-16 with a BOM as PowerShell saves it. Errors are Node's own. */
+/** A file or stream as pieces of text. Errors are Node's own. */
 export async function* readText(source: string | Readable, signal?: AbortSignal): AsyncIterable<string> {
-  const { DecodeStream } = await import('encoding-sniffer');
   const bytes = typeof source === 'string' ? createReadStream(source) : source;
-  // Only a BOM outranks this label, so a log that quotes an HTML page's charset is not taken for one.
-  const decoder = new DecodeStream({ transportLayerEncodingLabel: 'utf-8' });
-  // Errors reach the caller through the decoder.
-  yield* pipeline(bytes, new PassThrough({ signal }), decoder, () => {}) as AsyncIterable<string>;
+  const decode = pieceDecoder();
+  // Errors reach the caller through the last stream.
+  for await (const piece of pipeline(bytes, new PassThrough({ signal }), () => {})) yield decode(piece as Buffer);
+  yield decode();
+}
+
+/** For a reader that begins in the middle of a file. */
+export async function openingOf(file: FileHandle): Promise<Uint8Array> {
+  return (await file.read(Buffer.alloc(OPENING_BYTES), 0, OPENING_BYTES, 0)).buffer;
+}
+
+/** Where the last `mostBytes` of a file begin. It is even, so that UTF-16 is not read out of step. */
+export function tailStart(size: number, mostBytes: number): number {
+  return 2 * Math.ceil(Math.max(0, size - mostBytes) / 2);
 }

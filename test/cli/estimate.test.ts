@@ -23,15 +23,18 @@ test('--json is what the library returns', async () => {
   expect(outputs.map(({ stdout }) => JSON.parse(stdout))).toEqual([estimate(job, options), plan(job, options)]);
 });
 
-test("it reads a model's file as Windows saves it, and holds it against a live GPU", async () => {
-  const path = join(scratchFolder(), 'config.json');
-  writeFileSync(path, '\uFEFF{\r\n"model_type": "gpt2"\r\n}\r\n');
-  const { stdout, code } = await cli(`estimate ${path} -b 1 --device 0 --json`);
-  expect([JSON.parse(stdout), code]).toMatchObject([
-    { parameters: 124_439_808, gpu: { availableBytes: 12_000 * 2 ** 20 } },
-    0,
-  ]);
-});
+test.each(['utf8', 'utf16le'] as const)(
+  "it reads a model's file as Windows saves it, in %s, and holds it against a live GPU",
+  async (encoding) => {
+    const path = join(scratchFolder(), 'config.json');
+    writeFileSync(path, '\uFEFF{\r\n"model_type": "gpt2"\r\n}\r\n', encoding);
+    const { stdout, code } = await cli(`estimate ${path} -b 1 --device 0 --json`);
+    expect([JSON.parse(stdout), code]).toMatchObject([
+      { parameters: 124_439_808, gpu: { availableBytes: 12_000 * 2 ** 20 } },
+      0,
+    ]);
+  },
+);
 
 test.concurrent.each([
   ['resnet50', '--batch-size'],

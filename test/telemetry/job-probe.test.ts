@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { GiB, KiB } from '../../lib/contract/units';
-import { JobProbe } from '../../lib/telemetry/job-probe';
+import { jobProbe } from '../../lib/telemetry/job-probe';
 import { scratchFolder } from '../support/scratch';
 
 const status = (parent: number) =>
@@ -26,14 +26,14 @@ function machine(files: Record<string, string | number> = {}) {
     ...files,
   });
   return {
-    probe: new JobProbe(50, root),
+    probe: jobProbe(50, root),
     write,
     end: (pid: number) => rmSync(join(root, `proc/${pid}`), { recursive: true }),
   };
 }
 
 test('adds up the job and its descendants, without mapped files', () => {
-  expect(machine().probe.read()).toEqual({
+  expect(machine().probe()).toEqual({
     pids: new Set([5, 50, 60]),
     ram: { usedBytes: 3 * 1024 * KiB, freeBytes: 40 * GiB, limit: 'machine' },
   });
@@ -41,14 +41,14 @@ test('adds up the job and its descendants, without mapped files', () => {
 
 test('keeps an orphan, and does not adopt a stranger that gets the PID later', () => {
   const { probe, write, end } = machine();
-  probe.read();
+  probe();
   [50, 60].forEach(end);
   write({ 'proc/5/status': status(1) });
-  expect(probe.read().pids).toEqual(new Set([5]));
+  expect(probe().pids).toEqual(new Set([5]));
   end(5);
-  probe.read();
+  probe();
   write({ 'proc/50/status': status(1) });
-  expect(probe.read()).toBeNull();
+  expect(probe()).toBeNull();
 });
 
 test.each([
@@ -72,9 +72,9 @@ test.each([
     },
   ],
 ])('takes a cgroup limit (%s), with the page cache as free', (_name, files) => {
-  expect(machine(files).probe.read().ram).toMatchObject({ freeBytes: 3 * GiB, limit: 'cgroup' });
+  expect(machine(files).probe().ram).toMatchObject({ freeBytes: 3 * GiB, limit: 'cgroup' });
 });
 
 test('without /proc, knows only the PID', () => {
-  expect(new JobProbe(50, scratchFolder()).read()).toEqual({ pids: new Set([50]), ram: null });
+  expect(jobProbe(50, scratchFolder())()).toEqual({ pids: new Set([50]), ram: null });
 });

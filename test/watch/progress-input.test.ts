@@ -83,7 +83,7 @@ describe('a stream', () => {
 });
 
 describe('a log file', () => {
-  function follow(content?: string) {
+  function follow(content?: string | Buffer) {
     const path = join(scratchFolder(), 'train.log');
     if (content !== undefined) writeFileSync(path, content);
     const run = simulate(9000, { progress: path });
@@ -109,6 +109,14 @@ describe('a log file', () => {
     appendFileSync(path, row(3));
     expect(await watcher.stop()).toMatchObject({ epochsCompleted: 3, totalEpochs: 100 });
     expect(events.epoch.map(({ completed }) => completed)).toEqual([3]);
+  });
+
+  test('in UTF-16 is read from the middle, and may be replaced by one in UTF-8', async () => {
+    const { path, nextEpoch } = follow(Buffer.from(`\ufeff${'x\r\n'.repeat(300_000)}${row(1)}`, 'utf16le'));
+    appendFileSync(path, row(2), 'utf16le');
+    expect(await nextEpoch()).toBe(2);
+    writeFileSync(path, row(3));
+    expect(await nextEpoch()).toBe(3);
   });
 
   test('that is a folder is reported', async () => {

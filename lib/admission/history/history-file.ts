@@ -8,7 +8,9 @@ import { check, PATH } from '../../contract/misuse';
 import { MiB } from '../../contract/units';
 import { checkJob } from '../../estimate/job-check';
 import { findModel } from '../../estimate/models';
+import { decoderFor } from '../../formats/text';
 import { LineAppender } from '../../telemetry/line-appender';
+import { openingOf, tailStart } from '../../telemetry/text-stream';
 import { findingsOf, LINE_START, modelKey, parseRun, runLine, type Findings, type PastRun } from './run-line';
 import { observationsFor } from './selection';
 
@@ -89,9 +91,9 @@ async function readTail(path: string): Promise<string> {
   try {
     const stats = await file.stat();
     if (!stats.isFile()) throw new Error('it is not a regular file');
-    const length = Math.min(stats.size, TAIL_BYTES);
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, stats.size - length);
-    return new TextDecoder().decode(buffer.subarray(0, bytesRead));
+    const position = tailStart(stats.size, TAIL_BYTES);
+    const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(stats.size - position), position });
+    return decoderFor(await openingOf(file)).decode(buffer.subarray(0, bytesRead));
   } finally {
     await file.close();
   }

@@ -4,38 +4,33 @@ import { unescape } from 'node:querystring';
 /** A shorter value, such as a tenant's name, is no secret, and hiding it would garble messages. */
 const SHORTEST_SECRET = 4;
 
-export class Endpoint {
-  readonly headers: Headers;
+export interface Endpoint {
+  headers: Headers;
   /** The address as messages show it. */
-  readonly name: string;
-  readonly #url: URL;
-  readonly #secrets: string[];
-
-  constructor(address: unknown, headers: unknown) {
-    const url = parseAddress(address);
-    const [user, password] = [unescape(url.username), unescape(url.password)];
-    this.headers = parseHeaders(headers);
-    // fetch refuses an address with credentials in it.
-    if ((user || password) && !this.headers.has('authorization')) {
-      this.headers.set('authorization', `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`);
-    }
-    url.username = url.password = '';
-    this.#url = url;
-    this.name = url.origin + url.pathname.replace(/\/+$/, '');
-    const words = [...this.headers.values()].map((value) => value.split(' ').at(-1)!);
-    this.#secrets = [password || user, ...words, ...url.searchParams.values()]
-      .filter((secret) => secret.length >= SHORTEST_SECRET)
-      .sort((a, b) => b.length - a.length);
-  }
-
-  urlOf(path: string): string {
-    return `${this.name}/api/v1/${path}${this.#url.search}`;
-  }
-
+  name: string;
+  urlOf(path: string): string;
   /** For a server's own words, which may repeat what it was sent. */
-  redact(text: string): string {
-    return this.#secrets.reduce((clean, secret) => clean.replaceAll(secret, '***'), text);
+  redact(text: string): string;
+}
+
+export function endpointAt(address: unknown, givenHeaders: unknown): Endpoint {
+  const [url, headers] = [parseAddress(address), parseHeaders(givenHeaders)];
+  const [user, password] = [unescape(url.username), unescape(url.password)];
+  // fetch refuses an address with credentials in it.
+  if ((user || password) && !headers.has('authorization')) {
+    headers.set('authorization', `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`);
   }
+  const name = url.origin + url.pathname.replace(/\/+$/, '');
+  const words = [...headers.values()].map((value) => value.split(' ').at(-1)!);
+  const secrets = [password || user, ...words, ...url.searchParams.values()]
+    .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .sort((a, b) => b.length - a.length);
+  return {
+    headers,
+    name,
+    urlOf: (path) => `${name}/api/v1/${path}${url.search}`,
+    redact: (text) => secrets.reduce((clean, secret) => clean.replaceAll(secret, '***'), text),
+  };
 }
 
 function parseAddress(address: unknown): URL {

@@ -41,7 +41,7 @@ export class Ownership {
 }
 
 /** What the processes on one device have held, and so whose memory grew. */
-export class ProcessLedger {
+export class ProcessHistory {
   readonly #snapshots = new History<Snapshot>(TIER_SIZE, (older) => older);
 
   /** Returns true when the process that held most of the memory has given way to another. */

@@ -7,7 +7,7 @@ import { isEmptyCard } from '../../forecast/series';
 import type { TrainerMemory } from '../../formats/progress-line';
 import { deviceName, lowHeadroomMessage } from '../warnings/advice';
 import { Alarm, type Circumstances, type Emit } from '../warnings/alarm';
-import { ProcessLedger, type Ownership } from './attribution';
+import { ProcessHistory, type Ownership } from './attribution';
 import { MemoryTrack } from '../trend/memory-track';
 import { graver, outlookByTime, UNKNOWN_OUTLOOK, type Outlook } from '../trend/outlook';
 import { AllocatorMonitor } from '../probe/allocator-monitor';
@@ -32,7 +32,7 @@ export class DeviceMonitor {
   readonly #device: MemoryTrack;
   /** The trainer's own figure, which shows a leak that PyTorch's cache hides from the driver. */
   readonly #trainer: MemoryTrack;
-  readonly #ledger = new ProcessLedger();
+  readonly #processHistory = new ProcessHistory();
   readonly #alarm: Alarm;
   readonly #totals = {
     samples: 0,
@@ -108,7 +108,7 @@ export class DeviceMonitor {
     this.#noteDeparture(usedBytes);
     this.sample = { ...reading, peakUsedBytes };
     if (usedBytes !== null && freeBytes !== null) this.#capacityBytes = usedBytes + freeBytes;
-    if (this.#ledger.record(this.#schedule.now, this.sample) || wasEmptied) this.restart();
+    if (this.#processHistory.record(this.#schedule.now, this.sample) || wasEmptied) this.restart();
 
     this.#trainer.endSample(this.#trainerCapacity('sampleRange'));
     this.#device.endSample(this.#followed ? null : (this.#capacityBytes ?? BOUNDLESS_BYTES));
@@ -272,7 +272,7 @@ export class DeviceMonitor {
   }
 
   #explain({ growingSince }: Outlook): Circumstances {
-    const { process, isNeighbours } = this.#ledger.growers(
+    const { process, isNeighbours } = this.#processHistory.growers(
       growingSince ?? 0,
       this.#ownership.holders(this.sample.processes),
     );

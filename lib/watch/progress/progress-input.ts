@@ -61,10 +61,10 @@ function tapStream(stream: NodeJS.ReadableStream, listener: LineListener): Tap {
 function tapFile(path: string, listener: LineListener): Tap {
   let inBacklog = false;
   const lines = new LineSplitter((line) => listener.onLine(line, inBacklog));
-  const follower = new FileFollower(path, {
-    onBytes(bytes, isBacklog) {
+  return new FileFollower(path, {
+    onText(text, isBacklog) {
       inBacklog = isBacklog;
-      lines.push(bytes);
+      lines.push(text);
     },
     onRestart: () => lines.endLine(),
     onError(cause) {
@@ -72,5 +72,4 @@ function tapFile(path: string, listener: LineListener): Tap {
       listener.onError(new WatchGpuError('progress-unreadable', message, { cause }));
     },
   });
-  return follower;
 }

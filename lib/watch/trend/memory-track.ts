@@ -1,7 +1,7 @@
 import type { Forecast } from '../../contract/forecast';
 import { widen, type MemoryRange } from '../../contract/sample';
 import { forecastOrdered } from '../../forecast/forecast';
-import { ForecastPacer } from './forecast-pacer';
+import { forecastPacer } from './forecast-pacer';
 import { History } from './history';
 import { graver, outlookByEpoch, outlookByTime, UNKNOWN_OUTLOOK, type Outlook } from './outlook';
 import type { Schedule } from '../progress/schedule';
@@ -38,7 +38,7 @@ export class MemoryTrack {
   #epochRange: MemoryRange | null = null;
   #byEpoch: { forecast: Forecast; growingSince: number | null } | null = null;
   #byTime: Forecast | null = null;
-  #pacer = new ForecastPacer();
+  #isForecastDue = forecastPacer();
   #highestBytes = -Infinity;
   #lastRiseAt = 0;
   #trainingSince: number | undefined;
@@ -76,7 +76,7 @@ export class MemoryTrack {
     if (range === null || capacityBytes === null || !this.#add(this.#times, now, range)) return;
     const { stepsCompleted } = this.#schedule;
     if (stepsCompleted && stepsCompleted !== this.#stepsOfEarlierJob) this.markTraining();
-    if (!this.#pacer.isDue(now, range.peakBytes, capacityBytes, this.#byTime?.growingSince ?? null)) return;
+    if (!this.#isForecastDue(now, range.peakBytes, capacityBytes, this.#byTime?.growingSince ?? null)) return;
     const options = { capacityBytes, axis: 'seconds', endsAt: this.#schedule.endsAt } as const;
     this.#byTime = forecastOrdered(this.#times.entries(), options, this.#trainingSince);
   }
@@ -102,7 +102,7 @@ export class MemoryTrack {
     this.#byEpoch = this.#byTime = null;
     this.#highestBytes = -Infinity;
     [this.#trainingSince, this.#stepsOfEarlierJob] = [undefined, this.#schedule.stepsCompleted];
-    this.#pacer = new ForecastPacer();
+    this.#isForecastDue = forecastPacer();
   }
 
   outlook(): Outlook {

@@ -108,12 +108,20 @@ describe('other files', () => {
     ['JSON Lines', '{"epoch":1}\n'],
     ['a recording', '{"watchgpu":"recording","version":1}\n'],
     ['binary', Buffer.from([0x80, 2, 0, 0xff])],
-    ['UTF-16', Buffer.from(`\uFEFF${FIXTURE}`, 'utf16le')],
   ])('%s is refused and left as it is', async (_, content) => {
     const path = fileWith(content);
     await expect(readHistory(path, job)).rejects.toMatchObject({ code: 'bad-history' });
     await expect(addFit(path, 8)).rejects.toThrow(/not a watchgpu history in UTF-8/);
     expect(readFileSync(path).equals(Buffer.from(content))).toBe(true);
+  });
+
+  test('UTF-16 is read, also from the middle, but is not added to', async () => {
+    const others = `${FAILED.replace('resnet50', 'vgg16')}\n`.repeat(15_000);
+    const content = Buffer.from(`\uFEFF${others}${FIXTURE}`, 'utf16le');
+    const path = fileWith(content);
+    expect(await batchesIn(path)).toEqual([64, 192]);
+    await expect(addFit(path, 8)).rejects.toThrow(/not in UTF-8/);
+    expect(readFileSync(path).equals(content)).toBe(true);
   });
 
   test('a folder or a pipe is refused', async () => {

@@ -5,8 +5,8 @@ const { runJob } = require('watchgpu');
 const { onSignal, confirmFrom, ...options } = JSON.parse(process.argv[2]);
 const print = (value) => console.log(JSON.stringify(value));
 if (onSignal === 'exit') process.once('SIGTERM', () => process.exit(7));
-if (onSignal === 'listen') process.once('SIGTERM', () => {});
-if (onSignal === 'signal-exit') require('signal-exit').onExit(() => {});
+if (onSignal?.includes('listen')) process.once('SIGTERM', () => {});
+if (onSignal?.includes('signal-exit')) require('signal-exit').onExit(() => {});
 if (confirmFrom) {
   options.resume.confirm = ({ epochsCompleted }) =>
     existsSync(confirmFrom) && readFileSync(confirmFrom, 'utf8').endsWith(`:${epochsCompleted}}`);

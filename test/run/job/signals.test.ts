@@ -22,16 +22,19 @@ test.concurrent.each(['SIGINT', 'SIGTERM', 'SIGHUP'] as const)(
   },
 );
 
-test.concurrent('a host with a listener of its own lives on, and gets the result', async () => {
-  const host = await startFamily({ onSignal: 'listen' });
-  host.child.kill('SIGTERM');
-  expect(await resultOf(host)).toMatchObject({
-    outcome: 'aborted',
-    exitSignal: 'SIGTERM',
-    attempts: [{ diagnosis: null }],
-  });
-  expect(host.family().living).toEqual([]);
-});
+test.concurrent.each(['listen', 'listen beside signal-exit'])(
+  'a host with a listener of its own lives on, and gets the result: %s',
+  async (onSignal) => {
+    const host = await startFamily({ onSignal });
+    host.child.kill('SIGTERM');
+    expect(await resultOf(host)).toMatchObject({
+      outcome: 'aborted',
+      exitSignal: 'SIGTERM',
+      attempts: [{ diagnosis: null }],
+    });
+    expect(host.family().living).toEqual([]);
+  },
+);
 
 test.concurrent('the listener of signal-exit does not keep the host alive', async () => {
   const { child, ended } = await startFamily({ onSignal: 'signal-exit', graceMs: 0 });

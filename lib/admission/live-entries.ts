@@ -1,7 +1,7 @@
 // Which of other processes' entries still count.
 import type { GpuSample } from '../contract/sample';
 import { isWaiting, type Entry } from './entry';
-import { HEARTBEAT_MS, type Page } from './ledger';
+import { HEARTBEAT_MS, type LedgerFile } from './ledger';
 import type { Processes } from './processes';
 
 /** A suspended process must not hold up the queue. It has its place again when it resumes. */
@@ -10,33 +10,33 @@ const WAITER_SILENCE_MS = 6 * HEARTBEAT_MS;
 const HOLDER_SILENCE_MS = 24 * HEARTBEAT_MS;
 const ABANDONED_MS = 24 * 3600_000;
 
-export function sortOut(
-  pages: readonly Page[],
+export function liveEntries(
+  files: readonly LedgerFile[],
   samples: readonly GpuSample[],
   processes: Processes,
-): { entries: Entry[]; abandoned: Page[] } {
+): { entries: Entry[]; abandoned: LedgerFile[] } {
   const entries: Entry[] = [];
-  const abandoned: Page[] = [];
-  for (const page of pages) {
-    const [first] = page.entries;
+  const abandoned: LedgerFile[] = [];
+  for (const file of files) {
+    const [first] = file.entries;
     const isHere = first?.scope === processes.scope;
     const holder = isHere ? processes.stateOf(first.holder) : 'unsure';
-    const living = page.entries.filter((entry) => {
-      if (isWaiting(entry)) return holder !== 'gone' && page.ageMs < WAITER_SILENCE_MS;
-      if (holder === 'running' || (holder === 'unsure' && page.ageMs < HOLDER_SILENCE_MS)) return true;
-      return isHere && isJobRunning(entry, page, samples, processes);
+    const living = file.entries.filter((entry) => {
+      if (isWaiting(entry)) return holder !== 'gone' && file.ageMs < WAITER_SILENCE_MS;
+      if (holder === 'running' || (holder === 'unsure' && file.ageMs < HOLDER_SILENCE_MS)) return true;
+      return isHere && isJobRunning(entry, file, samples, processes);
     });
     entries.push(...living);
-    // An owner that is only silent may be writing its page at this moment.
-    if (living.length === 0 && (holder === 'gone' || page.ageMs > ABANDONED_MS)) abandoned.push(page);
+    // An owner that is only silent may be writing its file at this moment.
+    if (living.length === 0 && (holder === 'gone' || file.ageMs > ABANDONED_MS)) abandoned.push(file);
   }
   return { entries, abandoned };
 }
 
-function isJobRunning({ job }: Entry, page: Page, samples: readonly GpuSample[], processes: Processes): boolean {
+function isJobRunning({ job }: Entry, file: LedgerFile, samples: readonly GpuSample[], processes: Processes): boolean {
   if (job === null) return false;
   const state = processes.stateOf(job);
-  if (state !== 'gone') return state === 'running' || page.ageMs < ABANDONED_MS;
+  if (state !== 'gone') return state === 'running' || file.ageMs < ABANDONED_MS;
   // A launcher may end before its workers.
   return samples.some((gpu) => gpu.processes.some(({ pid }) => pid !== job.pid && processes.belongsTo(pid, job)));
 }

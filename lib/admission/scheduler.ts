@@ -2,16 +2,16 @@
 import { messageOf } from '../contract/error';
 import type { WaitStatus } from '../contract/lease';
 import type { GpuSample } from '../contract/sample';
-import { BaselineKeeper } from './baseline-keeper';
+import { baselineKeeper, type BaselineKeeper } from './baseline-keeper';
 import { isWaiting, type Entry, type Need } from './entry';
-import { sortOut } from './lapse';
+import { liveEntries } from './live-entries';
 import { HEARTBEAT_MS } from './ledger';
 import { decide, overclaimed, type Decision } from './queue';
 import { roomsOf, worseOf, type Room } from './room';
-import type { Venue } from './venue';
+import type { Machine } from './machine';
 import { statusOf } from './wait-status';
 
-export interface Applicant {
+export interface Waiter {
   gpus: number;
   /** On the feed's steady clock. It is looked at once more then. */
   deadline: number;
@@ -21,7 +21,7 @@ export interface Applicant {
   onFailure(error: unknown): void;
 }
 
-export interface Ticket {
+export interface Registration {
   attach(pid: number): Promise<void>;
   leave(): Promise<void>;
 }
@@ -29,45 +29,45 @@ export interface Ticket {
 /** Rooms change soonest after a lease has begun or ended. Listing processes holds the driver's lock, so not for long. */
 const QUICKEST_POLL_MS = 100;
 const SLOWEST_POLL_MS = 1000;
-const POLL_SHARE_OF_CALM = 0.25;
+const POLL_SHARE_OF_TIME_UNCHANGED = 0.25;
 /** How far a deadline is stretched for another process's claim to be confirmed or withdrawn. */
 const SETTLING_MS = 2000;
 
-export class Desk {
-  readonly #venue: Venue;
+export class Scheduler {
+  readonly #machine: Machine;
   readonly #id = crypto.randomUUID();
   readonly #entries = new Set<Entry>();
-  readonly #applicants = new Map<Entry, Applicant>();
+  readonly #waiters = new Map<Entry, Waiter>();
   readonly #keepers = new Map<Entry, BaselineKeeper[]>();
   #arrivals = 0;
   #isBusy = false;
   #isDue = false;
   #reading = new AbortController();
   #cancelTimer: (() => void) | null = null;
-  #calm = { leases: '', since: 0 };
+  #unchanged = { leases: '', since: 0 };
   #writing: Promise<void> = Promise.resolve();
   #nextWrite: Promise<void> | null = null;
 
-  constructor(venue: Venue) {
-    this.#venue = venue;
+  constructor(machine: Machine) {
+    this.#machine = machine;
   }
 
-  /** Never calls the applicant before it has returned. */
-  enter(applicant: Applicant): Ticket {
-    const { feed, processes } = this.#venue;
+  /** Never calls the waiter before it has returned. */
+  enter(waiter: Waiter): Registration {
+    const { feed, processes } = this.#machine;
     const entry: Entry = {
       id: `${this.#id}-${String(this.#arrivals++).padStart(10, '0')}`,
       since: feed.time(),
       holder: processes.identify(process.pid),
       scope: processes.scope,
-      gpus: applicant.gpus,
+      gpus: waiter.gpus,
       needs: [],
       claims: [],
       isTentative: false,
       job: null,
     };
     this.#entries.add(entry);
-    this.#applicants.set(entry, applicant);
+    this.#waiters.set(entry, waiter);
     this.#wake();
     return {
       attach: (pid) => {
@@ -75,7 +75,7 @@ export class Desk {
         return this.#publishIfAble();
       },
       leave: () => {
-        for (const collection of [this.#entries, this.#applicants, this.#keepers]) collection.delete(entry);
+        for (const collection of [this.#entries, this.#waiters, this.#keepers]) collection.delete(entry);
         if (this.#entries.size === 0) this.#reading.abort();
         this.#wake();
         return this.#publishIfAble();
@@ -93,11 +93,13 @@ export class Desk {
     this.#cancelTimer?.();
     this.#cancelTimer = null;
     if (this.#entries.size === 0) return;
-    const now = this.#venue.feed.now();
-    const isAwaited = this.#applicants.size > 0;
-    let ms = isAwaited ? Math.min(SLOWEST_POLL_MS, (now - this.#calm.since) * POLL_SHARE_OF_CALM) : HEARTBEAT_MS;
-    for (const { deadline } of this.#applicants.values()) if (deadline > now) ms = Math.min(ms, deadline - now);
-    this.#cancelTimer = this.#venue.after(Math.max(QUICKEST_POLL_MS, Math.ceil(ms)), isAwaited, () => this.#wake());
+    const now = this.#machine.feed.now();
+    const isAwaited = this.#waiters.size > 0;
+    let ms = isAwaited
+      ? Math.min(SLOWEST_POLL_MS, (now - this.#unchanged.since) * POLL_SHARE_OF_TIME_UNCHANGED)
+      : HEARTBEAT_MS;
+    for (const { deadline } of this.#waiters.values()) if (deadline > now) ms = Math.min(ms, deadline - now);
+    this.#cancelTimer = this.#machine.after(Math.max(QUICKEST_POLL_MS, Math.ceil(ms)), isAwaited, () => this.#wake());
   }
 
   async #work(): Promise<void> {
@@ -110,7 +112,7 @@ export class Desk {
       try {
         await this.#round();
       } catch (error) {
-        for (const applicant of [...this.#applicants.values()]) applicant.onFailure(error);
+        for (const waiter of [...this.#waiters.values()]) waiter.onFailure(error);
       }
       this.#setTimer();
     }
@@ -118,15 +120,15 @@ export class Desk {
   }
 
   async #round(): Promise<void> {
-    const { feed, ledger, processes } = this.#venue;
+    const { feed, ledger, processes } = this.#machine;
     const hasBaselines = [...this.#entries].some(({ claims }) => claims.some((claim) => claim.unlistedBytes > 0));
-    if (this.#applicants.size === 0 && !hasBaselines) return this.#publish();
+    if (this.#waiters.size === 0 && !hasBaselines) return this.#publish();
 
     // The ledger comes first, so that the memory of a job whose lease has just ended is not missed.
-    const pages = await this.#readLedger();
+    const files = await this.#readLedger();
     const samples = await this.#readGpus();
     if (samples === null) return this.#publish();
-    const { entries: others, abandoned } = sortOut(pages, samples, processes);
+    const { entries: others, abandoned } = liveEntries(files, samples, processes);
     const roomsIn = (reading: GpuSample[]): Map<string, Room> =>
       roomsOf(reading, [...others, ...this.#entries], processes, feed.time());
     const decideOn = (rooms: Map<string, Room>): [Entry, Decision][] =>
@@ -148,7 +150,7 @@ export class Desk {
     }
     await this.#publish();
     this.#tellWaiters(decisions, rooms, others);
-    await Promise.all(abandoned.map((page) => ledger.discard(page)));
+    await Promise.all(abandoned.map((file) => ledger.discard(file)));
   }
 
   /** Claims are written first and checked after. Of two processes that race, at least one sees the other and yields. */
@@ -157,48 +159,45 @@ export class Desk {
       Array.isArray(claims) ? Object.assign(entry, { claims, isTentative: true }) : [],
     );
     await this.#publish();
-    const { entries: others } = sortOut(await this.#readLedger(), samples, this.#venue.processes);
+    const { entries: others } = liveEntries(await this.#readLedger(), samples, this.#machine.processes);
     const contested = overclaimed(rooms, [...others, ...this.#entries]);
     for (const entry of claimants) {
-      const applicant = this.#applicants.get(entry);
-      if (applicant === undefined) continue;
+      const waiter = this.#waiters.get(entry);
+      if (waiter === undefined) continue;
       entry.isTentative = false;
       if (entry.claims.some(({ device }) => contested.has(device))) {
         entry.claims = [];
         this.#isDue = true;
         continue;
       }
-      this.#applicants.delete(entry);
-      this.#keepers.set(
-        entry,
-        entry.claims.map((claim) => new BaselineKeeper(claim)),
-      );
+      this.#waiters.delete(entry);
+      this.#keepers.set(entry, entry.claims.map(baselineKeeper));
       const devices = entry.claims.map(({ device }) => structuredClone(samples.find(({ id }) => id === device)!));
-      applicant.onAdmitted(devices, entry.claims[0]!.bytes);
+      waiter.onAdmitted(devices, entry.claims[0]!.bytes);
     }
   }
 
   #tellWaiters(decisions: [Entry, Decision][], rooms: Map<string, Room>, others: Entry[]): void {
     const isUnsettled = others.some(({ isTentative }) => isTentative);
     for (const [entry, decision] of decisions) {
-      const applicant = this.#applicants.get(entry);
-      if (applicant === undefined || Array.isArray(decision)) continue;
+      const waiter = this.#waiters.get(entry);
+      if (waiter === undefined || Array.isArray(decision)) continue;
       // Otherwise racers could all give up, each for another's claim, and leave the GPU empty.
-      const overdueMs = this.#venue.feed.now() - applicant.deadline;
+      const overdueMs = this.#machine.feed.now() - waiter.deadline;
       if (isUnsettled && overdueMs >= 0 && overdueMs < SETTLING_MS) continue;
-      applicant.onWaiting(statusOf(entry, decision, rooms));
+      waiter.onWaiting(statusOf(entry, decision, rooms));
     }
   }
 
   async #sizeNewcomers(samples: GpuSample[]): Promise<void> {
-    for (const [entry, applicant] of [...this.#applicants].filter(([{ needs }]) => needs.length === 0)) {
-      if (!this.#applicants.has(entry)) continue;
+    for (const [entry, waiter] of [...this.#waiters].filter(([{ needs }]) => needs.length === 0)) {
+      if (!this.#waiters.has(entry)) continue;
       try {
-        entry.needs = await applicant.needsOn(samples);
+        entry.needs = await waiter.needsOn(samples);
       } catch (error) {
-        applicant.onFailure(error);
+        waiter.onFailure(error);
       }
-      await this.#venue.breathe();
+      await this.#machine.yieldTurn();
     }
   }
 
@@ -209,33 +208,33 @@ export class Desk {
   #keepBaselines(rooms: Map<string, Room>): void {
     for (const [{ claims }, keepers] of this.#keepers) {
       for (const [i, { device }] of claims.entries()) {
-        if (rooms.has(device)) keepers[i]!.see(rooms.get(device)!, this.#venue.feed.now());
+        if (rooms.has(device)) keepers[i]!(rooms.get(device)!, this.#machine.feed.now());
       }
     }
   }
 
   #noteLeases(others: Entry[]): void {
     const leases = [...others, ...this.#entries].flatMap((entry) => (isWaiting(entry) ? [] : entry.id)).join();
-    if (leases !== this.#calm.leases) this.#calm = { leases, since: this.#venue.feed.now() };
+    if (leases !== this.#unchanged.leases) this.#unchanged = { leases, since: this.#machine.feed.now() };
   }
 
   /** A driver that fails turns newcomers away. Those who are already in the queue wait for it to recover. */
   async #readGpus(): Promise<GpuSample[] | null> {
     const { signal } = this.#reading;
     try {
-      return signal.aborted ? null : await this.#venue.feed.read(signal);
+      return signal.aborted ? null : await this.#machine.feed.read(signal);
     } catch (error) {
       if (signal.aborted) return null;
-      for (const [{ needs }, applicant] of [...this.#applicants]) {
-        if (needs.length === 0) applicant.onFailure(error);
-        else applicant.onWaiting({ reason: 'driver', message: messageOf(error), devices: [] });
+      for (const [{ needs }, waiter] of [...this.#waiters]) {
+        if (needs.length === 0) waiter.onFailure(error);
+        else waiter.onWaiting({ reason: 'driver', message: messageOf(error), devices: [] });
       }
       return null;
     }
   }
 
-  #readLedger(): ReturnType<Venue['ledger']['read']> {
-    return this.#venue.ledger.read().catch((cause) => (this.#venue.onLedgerFault(cause), []));
+  #readLedger(): ReturnType<Machine['ledger']['read']> {
+    return this.#machine.ledger.read().catch((cause) => (this.#machine.onLedgerFault(cause), []));
   }
 
   /** Resolves when the entries as they are now, or as they are later, have been written. */
@@ -243,7 +242,7 @@ export class Desk {
     if (this.#nextWrite) return this.#nextWrite;
     const write = this.#writing.then(() => {
       this.#nextWrite = null;
-      return this.#venue.ledger.write(this.#sizedEntries()).catch((cause) => this.#venue.onLedgerFault(cause));
+      return this.#machine.ledger.write(this.#sizedEntries()).catch((cause) => this.#machine.onLedgerFault(cause));
     });
     this.#writing = write.catch(() => {});
     return (this.#nextWrite = write);

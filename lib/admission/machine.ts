@@ -5,23 +5,20 @@ import { setImmediate } from 'node:timers/promises';
 import { messageOf, WatchGpuError } from '../contract/error';
 import type { Feed } from '../contract/source';
 import { machineFeed } from '../telemetry/machine-feed';
+import { warn } from '../telemetry/warn';
 import { FolderLedger, noLedger, type Ledger } from './ledger';
 import { machineProcesses, simulatedProcesses, type Processes } from './processes';
 
-export interface Venue {
+export interface Machine {
   feed: Feed;
   ledger: Ledger;
   processes: Processes;
   /** Returns what cancels the call. */
   after(ms: number, keepsProcessAlive: boolean, call: () => void): () => void;
   /** Lets the event loop turn. */
-  breathe(): Promise<void>;
+  yieldTurn(): Promise<void>;
   /** Throws, unless leases may go on without the ledger. */
   onLedgerFault(cause: unknown): void;
-}
-
-export function warn(message: string, code: string): void {
-  process.emitWarning(message, { type: 'WatchGpuWarning', code });
 }
 
 export function ledgerFolder(chosen: string | undefined): { folder: string; isDefault: boolean } {
@@ -30,7 +27,7 @@ export function ledgerFolder(chosen: string | undefined): { folder: string; isDe
   return { folder: join(tmpdir(), `watchgpu-leases-${process.geteuid?.() ?? 'user'}`), isDefault: true };
 }
 
-export function machineVenue(folder: string, isDefault: boolean): Venue {
+export function thisMachine(folder: string, isDefault: boolean): Machine {
   let hasWarned = false;
   return {
     feed: machineFeed,
@@ -41,7 +38,7 @@ export function machineVenue(folder: string, isDefault: boolean): Venue {
       if (!keepsProcessAlive) timer.unref();
       return () => clearTimeout(timer);
     },
-    breathe: () => setImmediate(),
+    yieldTurn: () => setImmediate(),
     onLedgerFault(cause) {
       const message = `The ledger ${JSON.stringify(folder)} cannot be used (${messageOf(cause)}). Set WATCHGPU_LEDGER to a folder that this user can write to.`;
       if (!isDefault) throw new WatchGpuError('ledger-failed', message, { cause });
@@ -51,7 +48,7 @@ export function machineVenue(folder: string, isDefault: boolean): Venue {
   };
 }
 
-export function simulatedVenue(feed: Feed): Venue {
+export function simulatedMachine(feed: Feed): Machine {
   return {
     feed,
     ledger: noLedger,
@@ -66,7 +63,7 @@ export function simulatedVenue(feed: Feed): Venue {
       const subscription = feed.subscribe({ intervalMs: ms, onSamples: onTick, onError: onTick });
       return () => subscription.close();
     },
-    breathe: () => Promise.resolve(),
+    yieldTurn: () => Promise.resolve(),
     onLedgerFault: () => {},
   };
 }
