@@ -1,5 +1,6 @@
 // The replies of Prometheus's query API.
-import { parseJson } from '../../contract/schemas';
+import * as v from 'valibot';
+import { parseJson, TEXT } from '../../contract/schemas';
 import { extractPointLists, type PointList } from './point-lists';
 
 export type Labels = Readonly<Record<string, string | undefined>>;
@@ -14,40 +15,40 @@ export type Reply =
   | { status: 'success'; series: ReplySeries[]; warnings: string[] }
   | { status: 'error'; errorType: string; error: string };
 
-const isText = (x: unknown): x is string => typeof x === 'string';
-type Fields = Record<string, unknown>;
-
-const fieldsOf = (value: unknown): Fields => (typeof value === 'object' && value !== null ? (value as Fields) : {});
+const POINT = v.tuple([v.pipe(v.number(), v.finite()), TEXT]);
+const SERIES = v.object({
+  metric: v.nullish(v.record(TEXT, TEXT), {}),
+  listAt: v.optional(v.number()),
+  values: v.optional(v.array(POINT)),
+  value: v.optional(POINT),
+});
+const REPLY = v.variant('status', [
+  v.object({ status: v.literal('error'), errorType: v.fallback(TEXT, ''), error: TEXT }),
+  v.object({
+    status: v.literal('success'),
+    data: v.object({ result: v.array(SERIES) }),
+    // Thanos tells of a store that did not answer in `warnings`, and VictoriaMetrics in `isPartial`.
+    warnings: v.fallback(v.array(v.unknown()), []),
+    isPartial: v.fallback(v.boolean(), false),
+  }),
+]);
 
 /** Null when the text is not such a reply. */
 export function parseReply(text: string): Reply | null {
   const { rest, lists } = extractPointLists(text);
-  const { status, data, errorType, error, warnings, isPartial } = fieldsOf(parseJson(rest));
-  if (status === 'error' && isText(error)) return { status, errorType: isText(errorType) ? errorType : '', error };
-
-  const { result } = fieldsOf(data);
-  if (status !== 'success' || !Array.isArray(result)) return null;
-  const series = result.map((entry) => toSeries(entry, lists));
-  if (!series.every((one) => one !== null)) return null;
-  // Thanos tells of a store that did not answer in `warnings`, and VictoriaMetrics in `isPartial`.
-  const partial = isPartial === true ? ['partial response'] : [];
-  return { status, series, warnings: [...(Array.isArray(warnings) ? warnings.filter(isText) : []), ...partial] };
+  const { success, output: reply } = v.safeParse(REPLY, parseJson(rest), { abortEarly: true });
+  if (!success) return null;
+  if (reply.status === 'error') return reply;
+  const series = reply.data.result.map((entry) => ({ labels: entry.metric, points: pointsOf(entry, lists) }));
+  if (series.some(({ points }) => points.length === 0)) return null;
+  const warnings = reply.warnings.filter((warning) => typeof warning === 'string');
+  return { status: 'success', series, warnings: reply.isPartial ? [...warnings, 'partial response'] : warnings };
 }
 
-function toSeries(entry: unknown, lists: readonly PointList[]): ReplySeries | null {
-  const { metric, listAt, value, values = [value] } = fieldsOf(entry);
-  const labels = fieldsOf(metric);
-  const points = typeof listAt === 'number' ? lists[listAt] : toPoints(values);
-  return points && Object.values(labels).every(isText) ? { labels: labels as Labels, points } : null;
-}
-
-function toPoints(values: unknown): PointList | null {
-  if (!Array.isArray(values) || values.length === 0 || !values.every(isValue)) return null;
+function pointsOf({ listAt, values, value }: v.InferOutput<typeof SERIES>, lists: readonly PointList[]): PointList {
+  if (listAt !== undefined) return lists[listAt] ?? [];
   const points: number[] = [];
-  for (const [seconds, text] of values) points.push(seconds, text === '' ? NaN : Number(text));
+  for (const [seconds, text] of values ?? (value ? [value] : []))
+    points.push(seconds, text === '' ? NaN : Number(text));
   return points;
-}
-
-function isValue(value: unknown): value is [number, string] {
-  return Array.isArray(value) && Number.isFinite(value[0]) && isText(value[1]);
 }
