@@ -29,6 +29,10 @@ export function environmentFor(devices: readonly GpuSample[]): Record<string, st
   return { CUDA_VISIBLE_DEVICES: devices.map(({ index }) => index).join(','), CUDA_DEVICE_ORDER: 'PCI_BUS_ID' };
 }
 
+/**
+ * As in CUDA, an invalid entry ends the list, and so does a change between numbers and UUIDs; a duplicate allows nothing.
+ * A UUID may be cut to a unique prefix. A GPU's number allows all of its MIG instances.
+ */
 function visibleDevices(samples: GpuSample[], env: Environment): GpuSample[] {
   if (env.CUDA_VISIBLE_DEVICES === undefined) return samples;
   const entries = `${env.CUDA_VISIBLE_DEVICES}`.split(',').map((entry) => entry.trim());
