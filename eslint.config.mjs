@@ -2,15 +2,16 @@ import js from '@eslint/js';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const PURE = ['contract', 'diagnose', 'estimate', 'forecast', 'formats'];
+const PURE = ['contract', 'diagnose', 'estimate', 'forecast', 'formats', 'trainers'];
 
 /** Which folders of lib/ each may import. Imports point one way. */
 const MAY_IMPORT = {
   contract: [],
-  diagnose: ['contract', 'estimate', 'forecast', 'formats'],
-  estimate: ['contract'],
+  trainers: ['contract'],
+  diagnose: ['contract', 'trainers', 'estimate', 'forecast', 'formats'],
+  estimate: ['contract', 'trainers'],
   forecast: ['contract'],
-  formats: ['contract'],
+  formats: ['contract', 'trainers'],
   testing: ['contract'],
   telemetry: ['contract', 'formats'],
   watch: [...PURE, 'telemetry'],
@@ -27,7 +28,7 @@ const MAY_IMPORT = {
 const layers = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {
   const forbidden = Object.keys(MAY_IMPORT).filter((other) => other !== folder && !allowed.includes(other));
   const patterns = [
-    { regex: `^(\\.\\./)+(${forbidden.join('|')})/`, message: `${folder} may import only: ${allowed.join(', ')}.` },
+    { regex: `^(\\.\\./)+(${forbidden.join('|')})(/|$)`, message: `${folder} may import only: ${allowed.join(', ')}.` },
   ];
   if (!PURE.includes(folder))
     return { files: [`lib/${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };

@@ -1,21 +1,13 @@
-export const TRAINERS = [
-  'pytorch',
-  'yolov5',
-  'ultralytics',
-  'yolor',
-  'fastai',
-  'lightning',
-  'transformers',
-  'mmengine',
-  'tao',
-] as const;
+// eslint-disable-next-line no-restricted-imports -- Only a type, so that the list of trainers is the one place that names them.
+import type { Trainer } from '../trainers';
+
 export const HEADS = ['causal-lm', 'masked-lm', 'seq2seq', 'sequence-classification'] as const;
 export const PRECISIONS = ['fp32', 'amp-fp16', 'amp-bf16', 'fp16', 'bf16'] as const;
 export const OPTIMIZERS = ['sgd', 'sgd-momentum', 'adam', 'adamw', 'adamw-8bit', 'adafactor', 'rmsprop'] as const;
 export const ATTENTIONS = ['eager', 'sdpa', 'flash'] as const;
 
 // Each may gain members.
-export type Trainer = (typeof TRAINERS)[number];
+export type { Trainer };
 export type Head = (typeof HEADS)[number];
 export type Precision = (typeof PRECISIONS)[number];
 export type Optimizer = (typeof OPTIMIZERS)[number];

@@ -7,7 +7,7 @@ import { standingRisk } from './cause';
 import type { Finding } from './finding';
 import type { Run } from './run';
 import type { Sizing } from './sizing';
-import { batchArgs, readsPinMemoryVariable, trainerOf, usesMixedPrecision, workerArgs } from './trainer';
+import { batchArgs, pinMemoryVariableOf, profileOf, usesMixedPrecision } from './trainer';
 
 interface Case {
   run: Run;
@@ -25,7 +25,7 @@ const MAX_SPLIT_MB = 128;
 
 const remedy = (id: string, text: string, rest: Partial<Remedy> = {}): Remedy => ({ id, text, ...rest });
 const allocatorEnv = (setting: string): Record<string, string> => ({ PYTORCH_CUDA_ALLOC_CONF: setting });
-const withArgs = (args: string[]): Partial<Remedy> => (args.length > 0 ? { args } : {});
+const withArgs = (args: string[] = []): Partial<Remedy> => (args.length > 0 ? { args } : {});
 
 const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
   capacity,
@@ -122,14 +122,14 @@ function capacity({ run, sizing, finding, phase }: Case): Candidates {
   const planned = sizing.plan()?.remedies.filter((candidate) => !isRuledOut(candidate)) ?? [];
   if (planned.length > 0) return planned;
 
-  const isYolo = ['yolov5', 'yolor', 'ultralytics'].includes(trainerOf(run) ?? '');
+  const { isTurnkey } = profileOf(run);
   const forActivations = [
     smallerBatch(run),
     phase === 'validation' &&
-      !isYolo &&
+      !isTurnkey &&
       remedy('no-grad', 'Validate under torch.no_grad(), and move predictions off the GPU as they come.'),
     !usesMixedPrecision(run) && remedy('mixed-precision', 'Use mixed precision, if it is not on yet.'),
-    !isYolo && !run.job.checkpointing && remedy('checkpointing', 'Turn on gradient checkpointing.'),
+    !isTurnkey && !run.job.checkpointing && remedy('checkpointing', 'Turn on gradient checkpointing.'),
     remedy('smaller-inputs', 'Use smaller images or shorter sequences.'),
   ];
   const forState = [
@@ -175,15 +175,15 @@ function fewerWorkers(run: Run): Remedy | false {
   if (run.job.workers === undefined) return remedy(id, `Use fewer data loader workers. ${why}`);
   const workers = Math.floor(run.job.workers / 2);
   const text = `Use ${workers} data loader workers instead of ${run.job.workers}. ${why}`;
-  return run.job.workers > 0 && remedy(id, text, { change: { workers }, ...withArgs(workerArgs(run, workers)) });
+  const args = profileOf(run).flags.workers?.(workers);
+  return run.job.workers > 0 && remedy(id, text, { change: { workers }, ...withArgs(args) });
 }
 
 function noPinning(run: Run): Remedy {
   const [id, change] = ['no-pin-memory', { pinMemory: false }];
-  if (readsPinMemoryVariable(run)) {
-    return remedy(id, 'Set PIN_MEMORY=false, which YOLOv5 reads.', { change, env: { PIN_MEMORY: 'false' } });
-  }
-  const args = trainerOf(run) === 'transformers' ? ['--dataloader_pin_memory', 'False'] : [];
+  const { name, reader } = pinMemoryVariableOf(run) ?? {};
+  if (name) return remedy(id, `Set ${name}=false, which ${reader} reads.`, { change, env: { [name]: 'false' } });
+  const args = profileOf(run).flags.pinMemory?.(false);
   return remedy(id, 'Turn pinning off: pin_memory=False in each DataLoader.', { change, ...withArgs(args) });
 }
 

@@ -3,6 +3,7 @@ import type { DiagnoseOptions, Diagnosis } from '../contract/diagnosis';
 import type { Job } from '../contract/job';
 import { checkPartialJob } from '../estimate/job-check';
 import { targetOf } from '../estimate/target';
+import { readBanner, type Banner } from '../formats/banner';
 import { readActivity, type Activity } from '../formats/failures/activity';
 import { cleanLines, type LogLine } from '../formats/failures/clean';
 import type { Sizes } from '../formats/failures/format';
@@ -10,7 +11,6 @@ import { framesOf, type Frame } from '../formats/failures/frames';
 import { readMessages, type Message } from '../formats/failures/messages';
 import type { Piece } from '../formats/failures/sieve';
 import { Transcript } from '../formats/failures/transcript';
-import { readBanner, type Banner } from '../formats/jobs/banners';
 import { exitMessage } from './exit';
 import { chooseFailure, type Choice } from './failure';
 

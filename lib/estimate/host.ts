@@ -1,10 +1,10 @@
 // Host memory: the trainer's process, the data loader's workers and the batches that they keep ready.
 import type { Estimate } from '../contract/estimate';
 import { formatBytes, GiB, MiB } from '../contract/units';
+import type { Profile } from '../trainers/profile';
 import { bytesOf, elementsOf, type Graph } from './graph/graph';
 import type { Simulation } from './simulation';
 import { isImages } from './step/training-loop';
-import type { Profile } from './trainers/profile';
 
 /** Round allowances for Python with PyTorch and CUDA's libraries, and for what a forked worker does not share. */
 const PROCESS_BYTES = 2 * GiB;

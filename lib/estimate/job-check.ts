@@ -1,4 +1,4 @@
-import { ATTENTIONS, HEADS, OPTIMIZERS, PRECISIONS, TRAINERS, type Job } from '../contract/job';
+import { ATTENTIONS, HEADS, OPTIMIZERS, PRECISIONS, type Job } from '../contract/job';
 import {
   checkArray,
   checkNumber,
@@ -8,6 +8,7 @@ import {
   wrongType,
   type NumberRule,
 } from '../contract/misuse';
+import { TRAINERS } from '../trainers';
 
 type Check = (name: string, value: unknown) => void;
 

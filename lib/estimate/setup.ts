@@ -1,11 +1,11 @@
 // Fills in what a job leaves out, and says so.
 import type { Job } from '../contract/job';
 import { outOfRange } from '../contract/misuse';
+import { PROFILES } from '../trainers';
+import type { Profile } from '../trainers/profile';
 import { roundUp } from './allocator/pool';
 import type { Model } from './models/model';
 import { hasTorch, type Settings } from './settings';
-import { PROFILES } from './trainers';
-import type { Profile } from './trainers/profile';
 
 export interface Setup {
   model: Model;

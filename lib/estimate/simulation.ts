@@ -27,11 +27,10 @@ export class Simulation {
 
   constructor(setup: Setup, chip: Chip) {
     const { model, profile, settings } = setup;
-    const changes = profile.validation?.(settings, model);
     this.setup = setup;
     this.contextBytes = contextBytes(settings, chip);
     this.training = buildNetwork(model, settings);
-    this.validation = changes ? buildNetwork(model, { ...settings, checkpointing: false, ...changes }, false) : null;
+    this.validation = validationOf(setup);
 
     const loop = new TrainingLoop(this.tape, this.training, profile, new CudaLibraries(this.tape, settings, chip));
     loop.train();
@@ -70,4 +69,13 @@ export class Simulation {
     }
     return high;
   }
+}
+
+function validationOf({ model, settings, profile: { validation } }: Setup): Network | null {
+  if (!validation) return null;
+  const padding = validation.padsByStride ? (model.imageStride ?? 0) : 0;
+  const imageSize = settings.imageSize && ([settings.imageSize[0] + padding, settings.imageSize[1] + padding] as const);
+  const precision = validation.half === 'always' || settings.precision !== 'fp32' ? 'fp16' : 'fp32';
+  const batchSize = validation.batchFactor * settings.batchSize;
+  return buildNetwork(model, { ...settings, checkpointing: false, batchSize, precision, imageSize }, false);
 }

@@ -1,6 +1,6 @@
-import { parseProgressLine } from './progress-formats';
-import type { Hints, ProgressLine, StepCount, StepTiming, TrainerMemory } from './progress-line';
-import { StepCounter } from './steps/step-counter';
+import { ofEveryTrainer } from '../trainers';
+import type { ProgressLine, StepCount, StepTiming, TrainerMemory } from '../trainers/shared/progress-line';
+import { StepCounter } from './step-counter';
 
 export type Progress =
   /** The first epoch seen of a run, which may have been resumed. `isRestart`: another run came before. */
@@ -11,9 +11,27 @@ export type Progress =
   | { type: 'memory'; memory: TrainerMemory }
   | { type: 'eta'; secondsLeft: number };
 
+/** Reads the lines of one log, in their order. The first format that matches has the line. */
+export function createLineParser(): (text: string) => ProgressLine | null {
+  const formats = ofEveryTrainer(({ progress }) => progress)
+    .flatMap((create) => create())
+    .sort((a, b) => Number(a.isLastResort ?? false) - Number(b.isLastResort ?? false));
+  return (text) => {
+    // A log that was copied from a web page has no-break spaces.
+    const line = text.replaceAll('\u00a0', ' ');
+    for (const format of formats) {
+      const match = format.pattern.exec(line);
+      if (!match) continue;
+      const rest = line.slice(match.index + match[0].length);
+      return format.read([Number(match[1]), Number(match[2]), Number(match[3]), Number(match[4])], rest, line);
+    }
+    return null;
+  };
+}
+
 /** Follows a trainer through its lines, from all of its streams. */
 export class ProgressReader {
-  readonly #hints: Hints = {};
+  readonly #parse = createLineParser();
   readonly #steps = new StepCounter();
   #latestEpoch: number | null = null;
   #completed = 0;
@@ -21,7 +39,7 @@ export class ProgressReader {
   #sawBanner = false;
 
   read(text: string): Progress[] {
-    const line = parseProgressLine(text, this.#hints);
+    const line = this.#parse(text);
     if (line === null || !isPlausible(line)) return [];
     const { epoch, totalEpochs, step, memory, secondsLeft } = line;
     const news: Progress[] = [];

@@ -1,7 +1,6 @@
 // Which checkpoint is known to be complete. Trainers print an epoch's last line before they save it.
 import { LineSplitter } from '../formats/lines';
-import { parseProgressLine } from '../formats/progress-formats';
-import type { Hints } from '../formats/progress-line';
+import { createLineParser } from '../formats/progress';
 
 export interface Checkpoint {
   /** As the trainer counts them. */
@@ -10,7 +9,7 @@ export interface Checkpoint {
 }
 
 export class Checkpoints {
-  readonly #hints: Hints = {};
+  readonly #parse = createLineParser();
   readonly #lines = new LineSplitter((line) => this.#read(line));
   #first: number | null = null;
   /** The latest epoch with a line, from 0. */
@@ -47,7 +46,7 @@ export class Checkpoints {
   }
 
   #read(text: string): void {
-    const { epoch, isEpochDone = false, totalEpochs } = parseProgressLine(text, this.#hints) ?? {};
+    const { epoch, isEpochDone = false, totalEpochs } = this.#parse(text) ?? {};
     this.#totalEpochs = totalEpochs ?? this.#totalEpochs;
     if (epoch === undefined || epoch < 0) return;
     // One epoch behind is a slower rank. Further back, the trainer has begun another run.

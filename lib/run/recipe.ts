@@ -3,9 +3,8 @@ import type { Job } from '../contract/job';
 import { Estimator } from '../estimate/estimator';
 import { checkPartialJob } from '../estimate/job-check';
 import { findModel } from '../estimate/models';
-import { PROFILES } from '../estimate/trainers';
-import type { TrainerCommand } from '../formats/command-lines/command-line';
-import { launchedProcesses, recogniseCommand } from '../formats/command-lines/recognise';
+import { launchedProcesses, recogniseCommand, type TrainerCommand } from '../formats/command-line';
+import { PROFILES } from '../trainers';
 import type { Environment } from '../admission/options';
 import type { RunOptions } from './options';
 
@@ -27,6 +26,7 @@ type Placeholder = 'batch' | 'accumulation' | 'workers' | 'epoch';
 
 /** Doubled braces stand for the text itself. */
 const PLACEHOLDER = /\{(\{(?:batch|accumulation|workers|epoch)\})\}|\{(batch|accumulation|workers|epoch)\}/g;
+const PIN_MEMORY_VARIABLES = Object.values(PROFILES).flatMap((profile) => profile.pinMemoryVariable?.name ?? []);
 
 export class Recipe {
   readonly #options: RunOptions;
@@ -129,7 +129,7 @@ export class Recipe {
         workers: settings.workers ?? undefined,
         gpus: this.gpus !== null && this.gpus > 1 ? this.gpus : undefined,
         expandableSegments: isExpandable || undefined,
-        pinMemory: settings.env.PIN_MEMORY === undefined ? undefined : false,
+        pinMemory: PIN_MEMORY_VARIABLES.some((name) => name in settings.env) ? false : undefined,
       }),
     };
   }

@@ -1,6 +1,6 @@
 import { GiB } from '../../lib/contract/units';
 import { createDiagnoser, diagnose, type DiagnoseOptions, type Diagnosis } from '../../lib/core';
-import { jobFromArguments } from '../../lib/formats/jobs/trainer-arguments';
+import { jobFromArguments } from '../../lib/formats/trainer-arguments';
 import type { RunReport } from '../../lib/index';
 import { fixture, steps, torchOom, traceback, yoloRows, yolov5Banner } from './logs';
 

@@ -4,7 +4,7 @@ import { findModel } from '../../lib/estimate/models';
 import { YOLOS } from '../../lib/estimate/models/yolo';
 import { setUp } from '../../lib/estimate/setup';
 import { buildNetwork } from '../../lib/estimate/step/network';
-import { YOLO_TRAINERS } from '../../lib/estimate/trainers/yolo';
+import { PROFILES } from '../../lib/trainers';
 import { measure, readFixture, type Traced } from '../support/traced';
 
 const TRACED = ['traced-yolo.jsonl', 'traced-yolo-repositories.jsonl'].flatMap((name) => readFixture<Traced>(name));
@@ -106,7 +106,7 @@ describe('YOLO trainers', () => {
   });
 
   test('each writes a change in its own syntax', () => {
-    const { yolov5, yolor, ultralytics } = YOLO_TRAINERS;
+    const { yolov5, yolor, ultralytics } = PROFILES;
     expect(yolov5.flags.model('yolov5s6')).toEqual(['--weights', 'yolov5s6.pt']);
     expect(yolov5.flags.optimizer('sgd-momentum')).toEqual(['--optimizer', 'SGD']);
     expect(yolor.flags.imageSize(960)).toEqual(['--img-size', '960', '960']);

@@ -1,5 +1,7 @@
 // One forward pass, as PyTorch runs it on CUDA: which tensors each op makes, and which autograd keeps.
 import { WatchGpuError } from '../../contract/error';
+import { PROFILES } from '../../trainers';
+import type { Habits } from '../../trainers/profile';
 import type { Settings } from '../settings';
 
 /** fp16 and bf16 are both `half`; masks are `byte`. */
@@ -93,6 +95,7 @@ export function sizeOf(tensor: Layout, dimension: number): number {
 
 export class Graph {
   readonly settings: Settings;
+  readonly habits: Habits;
   /** False for a validation pass: no gradients, dropout or batch statistics. */
   readonly isTraining: boolean;
   readonly weightType: DType;
@@ -112,6 +115,7 @@ export class Graph {
 
   constructor(settings: Settings, isTraining: boolean) {
     this.settings = settings;
+    this.habits = PROFILES[settings.trainer];
     this.isTraining = isTraining;
     this.weightType = settings.precision === 'fp16' || settings.precision === 'bf16' ? 'half' : 'float';
     this.autocast = settings.precision.startsWith('amp');

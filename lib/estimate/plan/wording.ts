@@ -1,7 +1,7 @@
 import type { Remedy } from '../../contract/remedy';
 import { formatBytes } from '../../contract/units';
+import type { Flags } from '../../trainers/profile';
 import type { Prediction } from '../prediction';
-import type { Flags } from '../trainers/profile';
 import type { Change } from './changes';
 
 /** The long-standing name: some versions ignore the option under the newer one. */

@@ -1,8 +1,8 @@
 import { MiB } from '../../contract/units';
+import type { Profile } from '../../trainers/profile';
 import type { Allocation, Tape } from '../allocator/tape';
 import { bytesOf, elementsOf, type Graph, type Tensor } from '../graph/graph';
 import { hasTorch } from '../settings';
-import type { Profile } from '../trainers/profile';
 import { Autograd } from './autograd';
 import type { Libraries } from './libraries';
 import type { Network } from './network';
@@ -42,9 +42,9 @@ export class TrainingLoop {
   load(): void {
     const { parameters, buffers, settings } = this.#graph;
     const weights = [...parameters, ...buffers];
-    for (const tensor of this.#profile.hasEma?.(settings) ? [...weights, ...weights] : weights) {
-      this.#tape.allocate(bytesOf(tensor), 'weights');
-    }
+    const { ema } = this.#profile;
+    const hasEma = ema === 'always' || (ema === 'for-detectors' && settings.labelsPerImage !== null);
+    for (const tensor of hasEma ? [...weights, ...weights] : weights) this.#tape.allocate(bytesOf(tensor), 'weights');
     if (settings.gpus > 1) for (const bytes of bucketsOf(parameters)) this.#tape.allocate(bytes, 'gradients');
   }
 
@@ -77,7 +77,9 @@ export class TrainingLoop {
     const { gradients } = this.#autograd;
     const trained = parameters.filter((parameter) => gradients.has(parameter));
     const isTorch2 = hasTorch(settings, 2, 0);
-    const implementation = this.#profile.optimizerImplementation?.(settings) ?? (isTorch2 ? 'foreach' : 'loop');
+    const { update } = this.#profile;
+    const usual = isTorch2 ? 'foreach' : 'loop';
+    const implementation = update && hasTorch(settings, ...update.fromTorch) ? update.way : usual;
     this.#tape.phase = 'optimizer';
     if (!this.#hasState) createOptimizerState(this.#tape, settings.optimizer, trained);
     this.#hasState = true;

@@ -1,6 +1,6 @@
 // The lines that show a job at work, and the memory that it logged.
-import { parseProgressLine } from '../progress-formats';
-import type { Hints } from '../progress-line';
+import { ofEveryTrainer } from '../../trainers';
+import { createLineParser } from '../progress';
 import type { LogLine } from './clean';
 import { bytesOf } from './transcript';
 
@@ -28,8 +28,7 @@ const LONGEST_PROGRESS = 1000;
 const BAR = /\d\/\d{1,12} \[\d{1,4}:\d\d|\dit \[\d/;
 const COUNTER =
   /^\W{0,3}(?:train(?:ing)? )?(?:epoch|step|iter(?:ation)?|batch)\W{1,3}\d|loss['"]?(?:: ?|=| )\d{1,9}\.\d/i;
-/** A YOLO row that was cut after its memory column. */
-const BARE_ROW = /\d\/\d{1,9}\s{1,20}[\d.]{1,8}G$/;
+const MENDERS = ofEveryTrainer(({ mendCutLine }) => mendCutLine);
 /** Peak counters only ever rise, and so say nothing. */
 const LOGGED_USE =
   /(?<!(?:max|peak|free|total|cpu|host)[\w ]{0,20})(?:allocated(?: memory)?|vram|(?:gpu|cuda)[ _]?mem(?:ory)?)(?:[ _](?:used|usage))?(?: ?\(([MG])i?B\))?[:= ]{1,4}(\d{1,9}(?:\.\d{1,20})?)(?: ?([MG])(?:i?B)?\b)?/i;
@@ -37,11 +36,11 @@ const LOGGED_USE =
 /** `skipped` holds the lines of failure messages, whose figures are not a log of use. */
 export function readActivity(lines: readonly LogLine[], skipped: ReadonlySet<number>): Activity {
   const activity: Activity = { steps: [], usage: [] };
-  const hints: Hints = {};
+  const parse = createLineParser();
   for (const [index, line] of lines.entries()) {
     if (skipped.has(index)) continue;
     const text = line.text.slice(0, LONGEST_PROGRESS);
-    const progress = parseProgressLine(BARE_ROW.test(text) ? `${text} 0` : text, hints);
+    const progress = parse(MENDERS.reduce((cut, mend) => mend(cut), text));
     const [isBar, logged] = [BAR.test(text), loggedBytes(text)];
     if (progress || isBar || COUNTER.test(text)) activity.steps.push({ index, isBar });
     const bytes = progress?.memory?.bytes ?? logged;

@@ -1,5 +1,6 @@
 // The Python traceback that belongs to a message.
 import type { Phase } from '../../contract/diagnosis';
+import { ofEveryTrainer } from '../../trainers';
 import type { LogLine } from './clean';
 import type { Message } from './messages';
 
@@ -22,9 +23,13 @@ const REACH_AFTER = 40;
 /** How many lines may lie between a message and a traceback that follows it, or the next frame. */
 const WIDEST_GAP = 25;
 
+const VALIDATION_FILES = ofEveryTrainer(({ validatesIn }) => validatesIn).join('|');
 /** These hold whatever runs inside them. */
 const OUTER_PHASES: readonly [Phase, RegExp][] = [
-  ['validation', /\/(?:val|validator|evaluation_loop)\.py:|[:._](?:validate|validation\w*|evaluate|evaluation_loop)$/],
+  [
+    'validation',
+    new RegExp(String.raw`/(?:${VALIDATION_FILES})\.py:|[:._](?:validate|validation\w*|evaluate|evaluation_loop)$`),
+  ],
   ['dataloader', /\/utils\/data\/|\/multiprocessing\/(?:reductions|queues)\.py|:spawn_main$/],
   ['backward', /[:._]backward$/],
 ];

@@ -1,4 +1,5 @@
 // Reduces a log of any size to the few thousand lines that can matter. It only searches for words; parsing comes later.
+import { ofEveryTrainer } from '../../trainers';
 import { KILLED } from './host-formats';
 
 /** A line, one drawing of a progress bar, or a part of an overlong line. */
@@ -45,9 +46,9 @@ const TOPICS: readonly Topic[] = [
     before: 20,
     after: 20,
   },
-  { words: /weights=|engine.trainer|Arguments\(|Running training|CUDA:\d/, before: 5, after: 200 },
+  { words: new RegExp(ofEveryTrainer(({ banner }) => banner?.words.source).join('|')), before: 5, after: 200 },
 ];
-const WORDS = TOPICS.flatMap(({ words }) => words.source.split('|'));
+const WORDS = [...new Set(TOPICS.flatMap(({ words }) => words.source.split('|')))];
 /** V8 searches for words that start alike several times faster than for all of them at once. */
 const WORD_FAMILIES = [/^[A-Z_]/, /^[a-z[]/, /^[^A-Z_a-z[]/].map(
   (start) => new RegExp(WORDS.filter((word) => start.test(word)).join('|'), 'g'),

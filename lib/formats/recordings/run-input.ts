@@ -5,7 +5,7 @@ import type { GpuSample, MemoryRange } from '../../contract/sample';
 import type { HostLoad, JobReading, Platform } from '../../contract/source';
 import type { ProbeReport } from '../probe';
 import type { Progress } from '../progress';
-import type { StepCount, TrainerMemory } from '../progress-line';
+import type { StepCount, TrainerMemory } from '../../trainers/shared/progress-line';
 
 export type FaultSubject = 'source' | 'selection' | 'progress' | 'probe' | 'record';
 

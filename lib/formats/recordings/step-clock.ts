@@ -1,4 +1,4 @@
-import type { StepCount, StepTiming } from '../progress-line';
+import type { StepCount, StepTiming } from '../../trainers/shared/progress-line';
 
 /** The clock of a log whose lines have no time of day, but say how long the steps took. */
 export class StepClock {

@@ -2,11 +2,10 @@
 import type { RecordingAxis } from '../../contract/recording';
 import { blankSample, rangeOf, widen, type MemoryRange } from '../../contract/sample';
 import { MiB } from '../../contract/units';
-import { Transcript } from '../failures/transcript';
-import { readBanner } from '../jobs/banners';
-import { ProgressReader, type Progress } from '../progress';
-import { parseProgressLine } from '../progress-formats';
-import type { Hints, TrainerMemory } from '../progress-line';
+import { ofEveryTrainer } from '../../trainers';
+import type { TrainerMemory } from '../../trainers/shared/progress-line';
+import { readCard } from '../banner';
+import { createLineParser, ProgressReader, type Progress } from '../progress';
 import { Clock, findStamp, type Stamp } from './clock';
 import type { Card, Given, LineReader, RunSink, Sink } from './reader';
 import { UNKNOWN_CARD } from './rounds';
@@ -18,12 +17,14 @@ const ID = 'gpu0';
 const CONTEXT_BYTES = 256 * MiB;
 /** A logger's time is within this many characters of a line's start; a progress bar's is not. */
 const PREFIX_LENGTH = 48;
-const ALLOCATED = /\b(?:memory:|max[_ ]mem:|Mem) (\d{1,9})(?:\.\d+)?(?:MB?)?(?![\w.])/;
+/** Lines with a figure in gigabytes, and those that tell how to read one. */
+const GIGABYTES = /G\s|GiB|gpu_mem|training for/i;
+const DIALECTS = ofEveryTrainer(({ replay }) => replay);
 
 export class TrainerReader implements LineReader {
   readonly #sink: Sink;
   readonly #progress = new ProgressReader();
-  readonly #hints: Hints = {};
+  readonly #parse = createLineParser();
   readonly #isCardGiven: boolean;
   #card: Card | undefined;
   #run: RunSink | null = null;
@@ -46,23 +47,23 @@ export class TrainerReader implements LineReader {
   }
 
   read(text: string): boolean {
-    if (!this.#isCardGiven && /CUDA:\d|_CudaDeviceProperties/.test(text)) this.#readCard(text);
-    if (text.includes('Starting training from iteration') && this.#run) {
+    const gpu = this.#isCardGiven ? null : readCard([text]);
+    if (gpu) this.#card = { name: gpu.name, usableBytes: gpu.totalBytes };
+    if (this.#run && DIALECTS.some(({ restart }) => restart.test(text))) {
       this.#follow({ type: 'start', completed: 0, isRestart: true });
     }
-    const line = inMmenginesWords(text);
+    const line = reworded(text);
     const news = this.#progress.read(line);
     // The progress reader keeps quiet about a figure that comes late, or from validation. The peak needs them all.
-    const parsed = /G\s|GiB|gpu_mem|training for/i.test(line) ? parseProgressLine(line, this.#hints) : null;
+    const parsed = GIGABYTES.test(line) ? this.#parse(line) : null;
     if (parsed?.cardBytes) this.#card ??= { name: null, usableBytes: parsed.cardBytes };
     const measure = news.find((item) => item.type === 'memory');
     if (!this.#run && (measure || news.some(({ type }) => type === 'epoch'))) this.#begin(text, measure?.memory, news);
     if (this.#clock && news.length > 0) this.#at = this.#clock.advance(loggersStamp(text));
     for (const item of news) this.#follow(item);
 
-    const isValidation = /\((?:val|test)\)|\bTest: /.test(line);
-    const bytes = parsed?.memory?.bytes ?? (isValidation ? MiB * Number(ALLOCATED.exec(line)?.[1]) : NaN);
-    if (!measure && bytes > 0) this.#run?.showPeak(ID, bytes);
+    const bytes = parsed?.memory?.bytes ?? DIALECTS.map((dialect) => dialect.validationBytes(line)).find(Boolean);
+    if (!measure && bytes) this.#run?.showPeak(ID, bytes);
     return news.length > 0;
   }
 
@@ -84,18 +85,13 @@ export class TrainerReader implements LineReader {
     return null;
   }
 
-  #readCard(text: string): void {
-    const { gpu } = readBanner(new Transcript([{ number: 1, text, rank: null, followsGap: false }]), 0);
-    if (gpu) this.#card = { name: gpu.name, usableBytes: gpu.totalBytes };
-  }
-
   #begin(text: string, memory: TrainerMemory | undefined, news: Progress[]): void {
     const stamp = loggersStamp(text);
     const step = memory && [...news, ...this.#early.values()].find((item) => item.type === 'step')?.step;
     // Epochs are too coarse an axis for a fine-tune, which may have only one.
     const goesByEpoch = step
       ? step.stepsPerEpoch !== null
-      : /Epoch/.test(inMmenginesWords(text)) || memory?.kind !== 'allocated';
+      : /Epoch/.test(reworded(text)) || memory?.kind !== 'allocated';
     const hasProgress = goesByEpoch || step !== undefined;
     this.#clock = stamp && new Clock(stamp);
     if (!stamp && step && StepClock.canTime(step)) this.#stepClock = new StepClock();
@@ -175,10 +171,6 @@ function loggersStamp(line: string): Stamp | null {
   return /^\W?\d\d:\d\d:\d\d|\d[-/]\d\d[ T]\d\d:\d\d:\d\d/.test(prefix) ? findStamp(prefix) : null;
 }
 
-/** mmcv and detectron2 print the same figure as mmengine, in other words. */
-function inMmenginesWords(line: string): string {
-  const mebibytes = line.includes('mem') ? ALLOCATED.exec(line)?.[1] : undefined;
-  if (mebibytes === undefined) return line;
-  if (/\biter: \d/.test(line)) return `Iter(train) [ memory: ${mebibytes} ${line}`;
-  return line.replace(/\b(Epoch|Iter) \[/, '$1(train) [');
+function reworded(text: string): string {
+  return DIALECTS.reduce((line, dialect) => dialect.reword(line), text);
 }

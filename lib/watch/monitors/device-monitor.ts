@@ -4,7 +4,7 @@ import { hostOf, rangeOf, type GpuSample, type MemoryRange } from '../../contrac
 import type { SourceForecast } from '../../contract/source';
 import { GiB } from '../../contract/units';
 import { isEmptyCard } from '../../forecast/series';
-import type { TrainerMemory } from '../../formats/progress-line';
+import type { TrainerMemory } from '../../trainers/shared/progress-line';
 import { deviceName, lowHeadroomMessage } from '../warnings/advice';
 import { Alarm, type Circumstances, type Emit } from '../warnings/alarm';
 import { ProcessHistory, type Ownership } from './attribution';

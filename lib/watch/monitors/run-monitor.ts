@@ -3,7 +3,7 @@ import type { Job } from '../../contract/job';
 import { hostOf, type GpuSample, type MemoryRange } from '../../contract/sample';
 import type { HostLoad, JobReading, Platform, SourceForecast } from '../../contract/source';
 import type { ProbeReport } from '../../formats/probe';
-import type { TrainerMemory } from '../../formats/progress-line';
+import type { TrainerMemory } from '../../trainers/shared/progress-line';
 import type { Emit } from '../warnings/alarm';
 import { Ownership } from './attribution';
 import { BottleneckMonitor } from '../bottleneck/bottleneck-monitor';

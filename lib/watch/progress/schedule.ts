@@ -1,5 +1,5 @@
 import { median } from 'simple-statistics';
-import type { StepCount } from '../../formats/progress-line';
+import type { StepCount } from '../../trainers/shared/progress-line';
 import { StepPace } from './step-pace';
 
 const TIMED_EPOCHS = 9;

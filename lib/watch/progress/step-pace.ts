@@ -1,4 +1,4 @@
-import type { StepCount } from '../../formats/progress-line';
+import type { StepCount } from '../../trainers/shared/progress-line';
 
 interface Mark {
   seconds: number;

@@ -1,4 +1,4 @@
-import { launchedProcesses, recogniseCommand } from '../../../lib/formats/command-lines/recognise';
+import { launchedProcesses, recogniseCommand } from '../../../lib/formats/command-line';
 
 const read = (line: string) => recogniseCommand(line.split(' '));
 const V5 = { trainer: 'yolov5', workers: 8, batchSize: 16, imageSize: 640 };

@@ -33,7 +33,7 @@ export function byAnchor(x: Tensor, anchors = USUAL_ANCHORS): Tensor {
   const { graph } = x;
   const output = graph.result([sizeOf(x, 0), anchors, ...areaOf(x), channelsOf(x) / anchors], x.dtype, [x]);
   // mmyolo copies out boxes, objectness and classes apart, and each one's gradient is padded to the whole.
-  const backwardScratchBytes = graph.settings.trainer === 'mmengine' ? bytesOf(x) : 0;
+  const backwardScratchBytes = graph.habits.usesMmyolo ? bytesOf(x) : 0;
   return graph.run({ inputs: [x], outputs: [output], backwardScratchBytes });
 }
 

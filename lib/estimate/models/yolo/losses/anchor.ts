@@ -16,8 +16,7 @@ export function anchorLoss(grids: readonly Tensor[], prototypes: Tensor | null):
   const zeros = ({ shape, dtype }: Tensor): Tensor => graph.run({ inputs: [], outputs: [graph.result(shape, dtype)] });
   const matched: Tensor[] = [];
   const terms = grids.flatMap((given) => {
-    // YOLOR validates in half, but takes the loss in fp32.
-    const grid = graph.isTraining || graph.settings.trainer !== 'yolor' ? given : cast(given, 'float');
+    const grid = !graph.isTraining && graph.habits.validation?.hasFloatLoss ? cast(given, 'float') : given;
     const cells = grid.shape.slice(0, -1);
     const matches = Math.ceil(labelsInBatch(graph) * sizeOf(grid, 1) * MATCHING_SHARE * CELLS_PER_MATCH);
     const rows = matchedRows(grid, Math.max(1, matches));

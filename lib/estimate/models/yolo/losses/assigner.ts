@@ -13,7 +13,7 @@ export function assignTargets(scores: Tensor): Tensor {
   const pairs = [batch, mostLabels(graph), cells];
   const probabilities = make(graph, scores.shape, scores.dtype, [scores]);
   // Ultralytics too had the dense one in its first releases, which came before PyTorch 2.
-  const isDense = graph.settings.trainer === 'mmengine' || !hasTorch(graph.settings, 2, 0);
+  const isDense = graph.habits.usesMmyolo || !hasTorch(graph.settings, 2, 0);
   const metrics = (isDense ? rankDensely : rankCandidates)(probabilities, pairs);
 
   const oneHot = make(graph, scores.shape, 'long');

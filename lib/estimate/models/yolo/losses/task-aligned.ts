@@ -21,7 +21,7 @@ export function taskAlignedLoss(boxes: Tensor, scores: Tensor, segments: Segment
   const targets = assignTargets(logits);
   const matches = Math.max(1, Math.min(TOP_CELLS * labelsInBatch(graph), sizeOf(logits, 0) * sizeOf(logits, 1)));
   const terms = [
-    binaryCrossEntropy(logits, graph.settings.trainer === 'mmengine' ? targets : cast(targets, logits.dtype)),
+    binaryCrossEntropy(logits, graph.habits.usesMmyolo ? targets : cast(targets, logits.dtype)),
     matchedRows(corners, matches),
     softmax(matchedRows(distributions, matches)),
   ];

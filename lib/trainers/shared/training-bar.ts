@@ -1,6 +1,6 @@
 // The Hugging Face Trainer's tqdm bar has no label, and neither has its evaluation's, or many a loop in a script. To
 // take one of those for the job would end the job early, so a bar counts only once a banner or a loss has vouched for it.
-import type { ProgressLine } from '../progress-line';
+import type { ProgressLine } from './progress-line';
 
 interface Bar {
   step: number;

@@ -1,7 +1,8 @@
 // The loggers of DETR and torchvision's reference scripts, and of Swin, which many vision projects have copied. They
 // count epochs and batches from 0, and their ETA is only the epoch's.
-import { MiB } from '../../contract/units';
-import { memoryOf, type Format, type ProgressLine } from '../progress-line';
+import { MiB } from '../contract/units';
+import type { Output } from './profile';
+import { memoryOf, type Format, type ProgressLine } from './shared/progress-line';
 
 /** The most that was ever allocated. Swin's "MB" is MiB too. */
 const MEMORY = /\b(?:max[_ ]mem:|memory:|mem) (\d{1,9}(?:\.\d{1,9})?)(?:MB?)?(?![\w.])/;
@@ -33,4 +34,4 @@ const swin: Format = {
   },
 };
 
-export const metricLogger = [detr, swin];
+export const metricLogger: Output = { progress: () => [detr, swin] };

@@ -1,5 +1,4 @@
 // What one line of a trainer's output can tell.
-import type { TrainingBar } from './steps/training-bar';
 
 export interface TrainerMemory {
   bytes: number;
@@ -36,23 +35,17 @@ export interface ProgressLine {
   cardBytes?: number | undefined;
 }
 
-/** What earlier lines have told about the ambiguous ones. */
-export interface Hints {
-  announcedEpochs?: number;
-  yoloHeader?: 'yolov5' | 'ultralytics';
-  /** The total in a YOLO row that counted from 0. */
-  zeroBasedTotal?: number;
-  kerasEpoch?: number;
-  trainingBar?: TrainingBar;
-  torchtitanSteps?: number;
-}
-
 /** No pattern is tied to the start of a line, because loggers add prefixes. Every repetition is bounded. */
 export interface Format {
   pattern: RegExp;
   /** `numbers` are the pattern's groups, and `rest` is the line after the match. */
-  read(numbers: [number, number, number, number], rest: string, hints: Hints, line: string): ProgressLine | null;
+  read(numbers: [number, number, number, number], rest: string, line: string): ProgressLine | null;
+  /** Other trainers print the like, so it is tried after all of theirs. */
+  isLastResort?: boolean;
 }
+
+const BAR_COUNT = /(?<![\d/.:])(\d{1,12})\/(\d{1,12})(?![\d/.:])/;
+const ETA = /\beta: (?:(\d{1,5}) days?, )?(\d{1,4}):(\d\d):(\d\d)/i;
 
 /** `figure` is as printed. Trainers print 0 on a CPU. */
 export function memoryOf(
@@ -62,4 +55,20 @@ export function memoryOf(
 ): TrainerMemory | undefined {
   const bytes = Math.round(Number(figure) * unit);
   return bytes > 0 ? { bytes, kind } : undefined;
+}
+
+export function isBarFull(text: string): boolean {
+  const count = BAR_COUNT.exec(text);
+  return count ? Number(count[1]) >= Number(count[2]) && Number(count[2]) > 0 : text.includes('100%');
+}
+
+/** TAO prints zero until it has timed an epoch. */
+export function readEta(text: string): number | undefined {
+  return secondsIn(ETA, text) || undefined;
+}
+
+/** The groups of `duration` are days, hours, minutes and seconds. */
+export function secondsIn(duration: RegExp, text: string): number | undefined {
+  const parts = duration.exec(text)?.slice(1);
+  return parts && [86_400, 3600, 60, 1].reduce((seconds, unit, i) => seconds + unit * Number(parts[i] ?? 0), 0);
 }

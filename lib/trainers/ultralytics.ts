@@ -1,13 +1,34 @@
 // The `yolo` command of Ultralytics.
-import { baseName, lastValue, type Argument, type Reading } from './command-line';
+import type { Profile } from './profile';
+import { lastValue, type Argument, type Reading } from './shared/arguments';
+import { longSide, optimizerFlag, YOLO, YOLO_BANNER, yoloArguments } from './shared/yolo';
 
-const PROGRAM = /^(?:yolo|ultralytics)(?:\.exe)?$/i;
+const PROGRAM = /(?:^|[/\\])(?:yolo|ultralytics)(?:\.exe)?$/i;
 const MODES = ['train', 'val', 'predict', 'export', 'track', 'benchmark'];
 
-export function readUltralytics(words: readonly string[]): Reading | null {
+export const ultralytics: Profile = {
+  ...YOLO,
+  // What optimizer=auto picks for runs of up to 10,000 updates.
+  defaults: { ...YOLO.defaults, optimizer: 'adamw' },
+  flags: {
+    batchSize: (size) => [`batch=${size}`],
+    imageSize: (size) => [`imgsz=${longSide(size)}`],
+    model: (name) => [`model=${name}.pt`],
+    precision: (precision) => [precision === 'fp32' ? 'amp=False' : 'amp=True'],
+    optimizer: optimizerFlag((name) => [`optimizer=${name}`]),
+    workers: (count) => [`workers=${count}`],
+  },
+  readCommand,
+  arguments: yoloArguments('model'),
+  banner: { ...YOLO_BANNER, words: /engine.trainer|CUDA:\d/, list: String.raw`engine[/\\]trainer(?=:)` },
+  frame: /\/ultralytics\/(?:yolo\/)?engine\//,
+  validatesIn: 'validator',
+};
+
+function readCommand(words: readonly string[]): Reading | null {
   const isValue = (i: number): boolean => words[i]!.includes('=') || /=$/.test(words[i - 1] ?? '');
   // The last, since a wrapper may have the same word before it, as in `conda run -n yolo yolo train`.
-  const at = words.findLastIndex((word, i) => PROGRAM.test(baseName(word)) && !isValue(i));
+  const at = words.findLastIndex((word, i) => PROGRAM.test(word) && !isValue(i));
   if (at < 0) return null;
   const all: Argument[] = [];
   for (let start = at + 1; start < words.length; start = all.at(-1)!.end) all.push(argumentAt(words, start));
@@ -17,12 +38,10 @@ export function readUltralytics(words: readonly string[]): Reading | null {
   const file = all.findLastIndex(({ name }) => name === 'cfg');
   const isResumed = !/^(?:false|none)$/i.test(lastValue(all, 'resume') ?? 'false');
   return {
-    trainer: 'ultralytics',
     given: all.slice(file + 1),
     // The default model changes from version to version.
     defaults: file >= 0 || isResumed ? {} : { batch: '16', imgsz: '640', workers: '8' },
     ignoresArguments: false,
-    spell: (name, value) => [`${name}=${value}`],
   };
 }
 

@@ -1,4 +1,4 @@
-import type { StepCount } from '../progress-line';
+import type { StepCount } from '../trainers/shared/progress-line';
 
 /** Tells a run that moves on from one that begins again, and from a rank that lags. */
 export class StepCounter {

@@ -1,12 +1,44 @@
-// YOLOv5's train.py, and the forks that kept its argparse flags, such as YOLOR.
-import { lastValue, type Argument, type Reading } from './command-line';
+// YOLOv5's train.py, and the forks that kept its argparse flags.
+import type { Profile } from './profile';
+import { lastValue, type Argument, type Reading } from './shared/arguments';
+import { longSide, optimizerFlag, YOLO, YOLO_BANNER, yoloArguments } from './shared/yolo';
 
 const SCRIPT = /(?:^|[/\\])train\.py$|^yolov5\.train$/;
 const OTHER_TASK = /(?:segment|classify)[/\\]train\.py$/;
 const SIZE_FLAGS = ['imgsz', 'img', 'img-size'];
 const FLAGS = 'weights cfg data hyp batch-size device workers optimizer adam single-cls resume'.split(' ');
 
-export function readYolov5(words: readonly string[]): Reading | null {
+export const yolov5: Profile = {
+  ...YOLO,
+  keepsOutputs: true,
+  // It has no switch for mixed precision.
+  flags: {
+    batchSize: (size) => ['--batch-size', `${size}`],
+    imageSize: (size) => ['--img-size', longSide(size)],
+    model: (name) => ['--weights', `${name}.pt`],
+    optimizer: optimizerFlag((name) => ['--optimizer', name]),
+    workers: (count) => ['--workers', `${count}`],
+  },
+  readCommand: (words) => readTrainPy(words, 'yaml'),
+  arguments: yoloArguments('cfg', 'weights'),
+  banner: {
+    ...YOLO_BANNER,
+    words: /weights=|CUDA:\d/,
+    list: String.raw`train(?=: weights=)|Namespace(?=\(.{0,1000}?hyp=)`,
+  },
+  frame: /\/yolov5[^/]*\/(?:segment\/|classify\/)?(?:train|val)\.py:/,
+  validatesIn: 'val',
+  pinMemoryVariable: {
+    name: 'PIN_MEMORY',
+    reader: 'YOLOv5',
+    // It is read in utils/dataloaders.py. Older versions and their forks have utils/datasets.py, which does not.
+    isRead: (has, isOwn) =>
+      !has(/\/utils\/datasets\.py:/) && (has(/\/utils\/dataloaders\.py:/) || (isOwn && has(/\/val\.py:/))),
+  },
+};
+
+/** Null too where the model's file is not of the given kind. */
+export function readTrainPy(words: readonly string[], modelFile: 'yaml' | 'darknet'): Reading | null {
   const at = words.findIndex((word) => SCRIPT.test(word));
   if (at < 0) return null;
   const given = words.flatMap((_, i) => (i > at && argumentAt(words, i)) || []);
@@ -18,15 +50,13 @@ export function readYolov5(words: readonly string[]): Reading | null {
   const isBare = /\.ya?ml$/.test(value('data')) && words.some((word) => /^--img(?:=|$)/.test(word));
   if (!namesYolo && !hasItsFlags && !isBare) return null;
 
-  const isYolor = value('cfg').endsWith('.cfg');
-  const isResumed = value('resume') !== '';
-  const isDetector = !isYolor && !OTHER_TASK.test(words[at]!);
+  const isDarknet = value('cfg').endsWith('.cfg');
+  if (isDarknet !== (modelFile === 'darknet')) return null;
+  const hasDefaultModel = !isDarknet && !OTHER_TASK.test(words[at]!);
   return {
-    trainer: isYolor ? 'yolor' : 'yolov5',
     given,
-    defaults: { workers: '8', ...(isDetector && { weights: 'yolov5s.pt', batch: '16', imgsz: '640' }) },
-    ignoresArguments: isResumed,
-    spell: (name, count) => [name === 'batch' ? '--batch-size' : '--workers', `${count}`],
+    defaults: { workers: '8', ...(hasDefaultModel && { weights: 'yolov5s.pt', batch: '16', imgsz: '640' }) },
+    ignoresArguments: value('resume') !== '',
   };
 }
 

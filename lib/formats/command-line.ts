@@ -1,15 +1,33 @@
-import { jobFromArguments } from '../jobs/trainer-arguments';
-import { lastValue, type TrainerCommand } from './command-line';
-import { readUltralytics } from './ultralytics';
-import { readYolov5 } from './yolov5';
+import type { Job } from '../contract/job';
+import { PROFILES, TRAINERS, type Trainer } from '../trainers';
+import type { Reading } from '../trainers/shared/arguments';
+import { jobFromArguments } from './trainer-arguments';
+
+export interface TrainerCommand {
+  /** Its model may be one that `estimate` does not know. */
+  job: Partial<Job>;
+  /** Of all GPUs together. Null where the trainer chooses it, or reads it from a file. */
+  batchSize: number | null;
+  /** The trainer overwrites CUDA_VISIBLE_DEVICES with this. */
+  device: string | null;
+  ignoresArguments: boolean;
+  /** The command line with one setting replaced or added. */
+  with(name: 'batch' | 'workers', value: number): string[];
+}
 
 const PROCESS_COUNT = /^--(?:nproc(?:[-_]per[-_]node)?|num[-_]processes|num[-_]gpus)(?:=(.*))?$/;
 
-/** `words` are the program and its arguments. Null unless they train with YOLOv5, YOLOR or Ultralytics. */
+/** `words` are the program and its arguments. Null unless a trainer knows them for its own. */
 export function recogniseCommand(words: readonly string[]): TrainerCommand | null {
-  const reading = readUltralytics(words) ?? readYolov5(words);
-  if (reading === null) return null;
-  const { trainer, given, defaults, ignoresArguments } = reading;
+  for (const trainer of TRAINERS) {
+    const reading = PROFILES[trainer].readCommand?.(words);
+    if (reading) return commandOf(words, trainer, reading);
+  }
+  return null;
+}
+
+function commandOf(words: readonly string[], trainer: Trainer, reading: Reading): TrainerCommand {
+  const { given, defaults, ignoresArguments } = reading;
   const pairs = [...Object.entries(defaults), ...given.map(({ name, value }) => [name, value] as const)];
   const values = new Map(ignoresArguments ? [] : pairs);
   const batch = values.get('batch') ?? '';
@@ -23,8 +41,10 @@ export function recogniseCommand(words: readonly string[]): TrainerCommand | nul
     device: device === 'cuda' ? '0' : device || null,
     ignoresArguments,
     with(name, value) {
-      if (lastValue(given, name) === undefined) return [...words, ...reading.spell(name, value)];
-      const { start, end, lead } = given.findLast((argument) => argument.name === name)!;
+      const written = given.findLast((argument) => argument.name === name);
+      if (!written)
+        return [...words, ...(PROFILES[trainer].flags[name === 'batch' ? 'batchSize' : name]?.(value) ?? [])];
+      const { start, end, lead } = written;
       return words.toSpliced(start, end - start, ...lead.slice(0, -1), `${lead.at(-1)}${value}`);
     },
   };

@@ -1,0 +1,29 @@
+import type { Profile } from './profile';
+import { pytorch } from './pytorch';
+import { isBarFull } from './shared/progress-line';
+
+export const lightning: Profile = {
+  defaults: pytorch.defaults,
+  // LightningCLI's.
+  flags: {
+    ...pytorch.flags,
+    gradientAccumulation: (steps) => [`--trainer.accumulate_grad_batches=${steps}`],
+    precision: (precision) => [`--trainer.precision=${precision === 'amp-bf16' ? 'bf16' : '16'}-mixed`],
+  },
+  progress: () => [
+    {
+      pattern: /\bEpoch (\d{1,9}):\s{1,4}(?=\d{1,3}%\||\||: )/,
+      read: ([epoch], rest) => ({ epoch, isEpochDone: isBarFull(rest) }),
+    },
+    {
+      // With no limit on the epochs, rich prints a negative last epoch.
+      pattern: /\bEpoch (\d{1,9})\/(-?\d{1,9})\s{1,20}(?=[━╸╺-])/,
+      read: ([epoch, last], rest) => ({
+        epoch,
+        isEpochDone: isBarFull(rest),
+        ...(last >= 0 && { totalEpochs: last + 1 }),
+      }),
+    },
+  ],
+  validatesIn: 'evaluation_loop',
+};
