@@ -15,22 +15,23 @@ function asTraced(job: Job): Job {
   return config ? { ...job, model: { config: { ...config, use_cache: false } } } : job;
 }
 
-/** CUDA's softmax backward makes a temporary the size of the scores, unseen by a trace. These rows peak there. */
-function unseenBytes({ model, batchSize, sequenceLength, attention, checkpointing }: Job): number {
-  if (attention !== 'eager') return 0;
-  if (model === 'Llama-2-7b' && checkpointing) return 4 * batchSize * 32 * sequenceLength! ** 2;
-  return model === 'vit_base_patch16_384' ? 4 * batchSize * 12 * 577 ** 2 : 0;
-}
-
 describe('transformers against traces of the real models', () => {
   test.each(ROWS.map((row) => [JSON.stringify(Object.values(row.job)), row] as const))('%s', (_name, row) => {
-    const measured = measure(asTraced(row.job));
+    const measured = measure(asTraced(row.job), { withoutSoftmaxScratch: true });
     expect(measured.parameters).toBe(row.parameters);
     for (const figure of ['forwardBytes', 'peakBytes', 'stepPeakBytes'] as const) {
       const traced = row[figure];
       if (traced === undefined) continue;
-      const expected = traced + (figure === 'forwardBytes' ? 0 : unseenBytes(row.job));
-      expect(Math.abs(measured[figure] / expected - 1)).toBeLessThan(TOLERANCE);
+      expect(Math.abs(measured[figure] / traced - 1)).toBeLessThan(TOLERANCE);
     }
   });
+});
+
+test.each([
+  [{ model: 'vit_base_patch16_384', batchSize: 16 }, 12, 577],
+  [{ model: 'Llama-2-7b', batchSize: 1, sequenceLength: 4096, checkpointing: true }, 32, 4096],
+])("softmax's backward adds a copy of the scores to the peak of %j", (shape, heads, tokens) => {
+  const job: Job = { ...shape, attention: 'eager' };
+  const addedBytes = measure(job).peakBytes - measure(job, { withoutSoftmaxScratch: true }).peakBytes;
+  expect(addedBytes).toBe(4 * job.batchSize * heads * tokens ** 2);
 });

@@ -108,13 +108,18 @@ describe('on simulated runs', () => {
     expect(shareOf(healthy[name], 100, (run) => staysQuiet(forecast, run))).toBeGreaterThanOrEqual(0.94);
   });
 
-  // Random stairs stray from any forecast by their nature; docs/forecast.md gives their figure.
-  test.each(Object.keys(leaking).filter((name) => name !== 'uneven stairs'))(
-    '90%% of leaks "%s" are caught',
-    (name) => {
-      expect(shareOf(leaking[name], 100, (run) => isCaught(forecast, run))).toBeGreaterThanOrEqual(0.9);
-    },
-  );
+  // Random stairs stray from any forecast by their nature. docs/forecast.md gives the figures over 1000 runs.
+  const CAUGHT: Record<string, number> = {
+    '20 MiB stairs': 1,
+    'uneven stairs': 0.88,
+    'in noise': 0.96,
+    'with a jump and a spike': 1,
+    'under periodic validation': 1,
+  };
+
+  test.each(Object.keys(leaking))('leaks "%s" are caught at their known rate', (name) => {
+    expect(shareOf(leaking[name], 100, (run) => isCaught(forecast, run))).toBeGreaterThanOrEqual(CAUGHT[name]);
+  });
 });
 
 test('any series gives plain JSON, and an interval in order that is not in the past', () => {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Job } from '../../lib/contract/job';
 import { Tape } from '../../lib/estimate/allocator/tape';
 import { reduce } from '../../lib/estimate/graph/elementwise';
+import type { Op } from '../../lib/estimate/graph/graph';
 import { concat } from '../../lib/estimate/graph/layout';
 import { findModel } from '../../lib/estimate/models';
 import type { Model } from '../../lib/estimate/models/model';
@@ -24,11 +25,15 @@ export function readFixture<Row>(name: string): Row[] {
   return lines.split('\n').map((line) => JSON.parse(line));
 }
 
-/** With `sumOfOutputs`, that stands in for the model's own loss. */
-export function measure(job: Job, { sumOfOutputs = false } = {}) {
+/**
+ * With `sumOfOutputs`, that stands in for the model's own loss. `withoutSoftmaxScratch` leaves out the temporary that
+ * CUDA's softmax backward makes inside its kernel, where the tracer sees nothing.
+ */
+export function measure(job: Job, { sumOfOutputs = false, withoutSoftmaxScratch = false } = {}) {
   const model = findModel(job.model);
   const { settings, profile } = setUp({ batchSize: 1, ...(job as object), trainer: 'pytorch' } as Job, model);
   const network = buildNetwork(sumOfOutputs ? withSummedLoss(model) : model, settings);
+  if (withoutSoftmaxScratch) for (const op of network.graph.ops.filter(savesOwnOutput)) op.backwardScratchBytes = 0;
   const [onePass, steps] = [new Tape(), new Tape()];
   const loopOn = (tape: Tape) => new TrainingLoop(tape, network, profile, { call() {} });
 
@@ -40,6 +45,11 @@ export function measure(job: Job, { sumOfOutputs = false } = {}) {
   loopOn(steps).train();
   const parameters = countElements(network.graph.parameters);
   return { parameters, forwardBytes, peakBytes: onePass.peakBytes, stepPeakBytes: steps.peakBytes };
+}
+
+/** Softmax, and activations such as ReLU, which have no temporary. */
+function savesOwnOutput({ inputs, outputs, saves }: Op): boolean {
+  return inputs.length === 1 && saves?.at(-1) === outputs[0];
 }
 
 function withSummedLoss(model: Model): Model {
