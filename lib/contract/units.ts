@@ -2,6 +2,9 @@ export const KiB = 2 ** 10;
 export const MiB = 2 ** 20;
 export const GiB = 2 ** 30;
 
+/** A CUDA context and its libraries take up to about this much outside the allocator. */
+export const LARGEST_CONTEXT_BYTES = 1.5 * GiB;
+
 export function formatBytes(bytes: number): string {
   const size = Math.abs(bytes);
   if (size >= GiB) return `${(bytes / GiB).toFixed(2)} GiB`;

@@ -3,7 +3,7 @@ import { median } from 'simple-statistics';
 import { formatBytes, formatSteps } from '../contract/units';
 import type { Usage } from '../formats/failures/activity';
 import type { Finding } from './finding';
-import { steadyClimb } from './high-water';
+import { steadyClimb, type Growth } from './high-water';
 
 /** Each quarter of the run must lie above the one before: warm-up and one large batch only make a step. */
 const PARTS = 4;
@@ -11,16 +11,9 @@ const LEAST_RISE = 0.002;
 /** Without a failure, it takes more to raise the alarm. */
 const LEAST_RISE_WITHOUT_FAILURE = 0.02;
 
-interface Growth {
-  first: Usage;
-  last: Usage;
-  proof: Usage[];
-  steps: number | null;
-}
-
 export function creepIn(usage: readonly Usage[], hasFailed: boolean): Finding | null {
   const leastRise = hasFailed ? LEAST_RISE : LEAST_RISE_WITHOUT_FAILURE;
-  const growth = growthOfReadings(usage, leastRise) ?? growthOfPeakCounter(usage, leastRise);
+  const growth = growthOfReadings(usage, leastRise) ?? steadyClimb(usage, leastRise);
   if (growth === null) return null;
 
   const { first, last, proof, steps } = growth;
@@ -51,11 +44,6 @@ function growthOfReadings(usage: readonly Usage[], leastRise: number): Growth | 
   if (!levels.slice(1).every((level, i) => level >= (1 + leastRise) * levels[i]!)) return null;
   const last = points.at(-1)!;
   return { first: points[0]!, last, proof: [...parts.map((part) => part[0]!), last], steps: null };
-}
-
-function growthOfPeakCounter(usage: readonly Usage[], leastRise: number): Growth | null {
-  const climb = steadyClimb(usage, leastRise);
-  return climb && { ...climb, last: climb.peaks.at(-1)!, proof: [climb.first, ...climb.peaks] };
 }
 
 /** The peak of each epoch since the last restart, or each reading where there are no epochs; without the warm-up. */

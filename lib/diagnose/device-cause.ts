@@ -1,8 +1,7 @@
 // Why a GPU refused an allocation, from the figures of the message. docs/diagnose.md lists the rules in this order.
-import { formatBytes, GiB } from '../contract/units';
+import { formatBytes, GiB, LARGEST_CONTEXT_BYTES } from '../contract/units';
 import { CARDS } from '../estimate/gpus';
 import type { Sizes } from '../formats/failures/format';
-import { LARGEST_CONTEXT_BYTES } from '../formats/failures/messages';
 import { certain, COLLECT, likely, type Finding } from './finding';
 
 /** Others are to blame from this share of the card on. */

@@ -2,6 +2,7 @@ import type { DiagnoseOptions, Diagnoser, Diagnosis, Evidence, Figures } from '.
 import { wrongType } from '../contract/misuse';
 import type { LogLine } from '../formats/failures/clean';
 import { phaseOf } from '../formats/failures/frames';
+import { linesOf } from '../formats/failures/messages';
 import { LogSieve, type Piece } from '../formats/failures/sieve';
 import { findCause } from './cause';
 import { withCures } from './leak-blame';
@@ -44,8 +45,7 @@ function conclude(pieces: readonly Piece[], options: DiagnoseOptions): Diagnosis
   const { finding, leaks, holders } = withProbe(findCause(run, sizing), run);
   const { phase, frame } = phaseOf(run.frames);
   const { cause, isCertain } = finding;
-  const { first, last } = run.failure ?? { first: 0, last: -1 };
-  const message = Array.from({ length: last - first + 1 }, (_, i) => first + i);
+  const message = run.failure ? linesOf(run.failure) : [];
   return {
     cause,
     isCertain,

@@ -7,15 +7,15 @@ const LEAST_RECORDS = 6;
 /** Of the largest rise from one part of the run to the next. */
 const LEAST_SHARE_OF_RISE = 0.5;
 
-export interface Climb {
+export interface Growth {
   first: Usage;
-  /** The highest reading of each part of the run. */
-  peaks: Usage[];
+  last: Usage;
+  proof: Usage[];
   steps: number | null;
 }
 
 /** Of the latest run. `leastRise` is a share of the level before. */
-export function steadyClimb(usage: readonly Usage[], leastRise: number): Climb | null {
+export function steadyClimb(usage: readonly Usage[], leastRise: number): Growth | null {
   const marks = usage.filter(({ highWater }) => highWater);
   const counted = marks.filter(({ highWater }) => highWater!.step !== null);
   const hasSteps = counted.length > marks.length / 2;
@@ -37,5 +37,10 @@ export function steadyClimb(usage: readonly Usage[], leastRise: number): Climb |
   const rises = peaks.slice(1).map(({ bytes }, i) => bytes - peaks[i]!.bytes);
   const least = Math.max(leastRise * peaks[0]!.bytes, LEAST_SHARE_OF_RISE * Math.max(...rises));
   if (records < LEAST_RECORDS || rises.some((rise) => rise < least)) return null;
-  return { first, peaks, steps: hasSteps ? placeOf(highest) - placeOf(first) : null };
+  return {
+    first,
+    last: peaks.at(-1)!,
+    proof: [first, ...peaks],
+    steps: hasSteps ? placeOf(highest) - placeOf(first) : null,
+  };
 }

@@ -1,16 +1,17 @@
 // All that the log and the options say about a run, before anything is concluded.
+import { defined } from '../contract/defined';
 import type { DiagnoseOptions, Diagnosis } from '../contract/diagnosis';
 import type { Job } from '../contract/job';
-import { checkPartialJob } from '../estimate/job-check';
 import { targetOf } from '../estimate/target';
+import { withinRange } from '../estimate/usable';
 import { readBanner, type Banner } from '../formats/banner';
 import { readActivity, type Activity } from '../formats/failures/activity';
 import { cleanLines, type LogLine } from '../formats/failures/clean';
 import type { Sizes } from '../formats/failures/format';
 import { framesOf, type Frame } from '../formats/failures/frames';
-import { readMessages, type Message } from '../formats/failures/messages';
+import { linesOf, readMessages, type Message } from '../formats/failures/messages';
 import type { Piece } from '../formats/failures/sieve';
-import { Transcript } from '../formats/failures/transcript';
+import { transcriptOf } from '../formats/failures/transcript';
 import { exitMessage } from './exit';
 import { chooseFailure, type Choice } from './failure';
 
@@ -29,11 +30,10 @@ export interface Run extends Choice {
 }
 
 export function readRun(pieces: readonly Piece[], options: DiagnoseOptions): Run {
-  const transcript = new Transcript(cleanLines(pieces));
+  const transcript = transcriptOf(cleanLines(pieces));
   const { lines } = transcript;
   const messages = readMessages(transcript);
-  const taken = messages.flatMap(({ first, last }) => Array.from({ length: last - first + 1 }, (_, i) => first + i));
-  const activity = readActivity(lines, new Set(taken));
+  const activity = readActivity(lines, new Set(messages.flatMap(linesOf)));
   const exit = exitMessage(options, lines.length);
   const choice = chooseFailure(exit ? [...messages, exit] : messages, lines, activity.steps, options.exitCode === 0);
   const { failure, survived } = choice;
@@ -44,8 +44,7 @@ export function readRun(pieces: readonly Piece[], options: DiagnoseOptions): Run
   // A report may quote the error above the log.
   const before = readBanner(transcript, failure?.first ?? lines.length);
   const banner = before.job.trainer ? before : readBanner(transcript, lines.length);
-  const given = Object.entries(options.job ?? {}).filter(([, value]) => value !== undefined);
-  const job = Object.fromEntries([...Object.entries(banner.job).filter(isInRange), ...given]) as Partial<Job>;
+  const job = { ...withinRange(banner.job), ...defined(options.job ?? {}) };
   const frames = failure && failure !== exit ? framesOf(lines, failure) : [];
   const gpu = gpuOf(options, banner, sizes);
   return { ...choice, options, lines, activity, frames, sizes, companions, banner, job, gpu };
@@ -70,13 +69,4 @@ function gpuOf({ gpu, report }: DiagnoseOptions, banner: Banner, sizes: Sizes): 
     totalBytes: givenBytes ?? banner.gpu?.totalBytes ?? sizes.total ?? watched?.totalBytes ?? null,
   };
   return card.name === null && card.totalBytes === null ? null : card;
-}
-
-function isInRange([name, value]: [string, unknown]): boolean {
-  try {
-    checkPartialJob({ [name]: value }, 'banner');
-    return true;
-  } catch {
-    return false;
-  }
 }

@@ -1,3 +1,4 @@
+import { defined } from '../contract/defined';
 import type { EstimateOptions, Observation } from '../contract/estimate';
 import type { Job } from '../contract/job';
 import { checkOptionNames, wrongType } from '../contract/misuse';
@@ -42,8 +43,7 @@ export class Estimator {
   }
 
   #setUp(change: Partial<Job>): Setup {
-    const given = Object.entries(change).filter(([, value]) => value !== undefined);
-    return setUp({ ...this.job, ...Object.fromEntries(given) }, this.#modelOf(change));
+    return setUp({ ...this.job, ...defined(change) }, this.#modelOf(change));
   }
 
   #modelOf({ model = this.job.model }: Partial<Job>): Model {

@@ -1,6 +1,6 @@
 // A model that is being loaded climbs as steeply and as steadily as any leak. All of this is for the `seconds` axis.
 import { sum } from 'simple-statistics';
-import { GiB, MiB } from '../contract/units';
+import { LARGEST_CONTEXT_BYTES, MiB } from '../contract/units';
 import { LEAST_RISE_BYTES } from './growth';
 import { sumOfSquares } from './line';
 import { changes, first, last, since, span, type Series } from './series';
@@ -8,7 +8,6 @@ import { changes, first, last, since, span, type Series } from './series';
 /** A job loads its model and fills its caches within about this long. */
 export const SETTLING_SECONDS = 300;
 
-const LARGEST_CONTEXT_BYTES = 1.5 * GiB;
 /** A desktop or a waiting context holds a card at one level for at least this many readings. */
 const LEAST_IDLE_POINTS = 3;
 /** On a card that was never empty, a slower climb is more likely a small job's leak. */

@@ -1,6 +1,6 @@
 import { ofEveryTrainer } from '../trainers';
 import type { ProgressLine, StepCount, StepTiming, TrainerMemory } from '../trainers/shared/progress-line';
-import { StepCounter } from './step-counter';
+import { createStepCounter } from './step-counter';
 
 export type Progress =
   /** The first epoch seen of a run, which may have been resumed. `isRestart`: another run came before. */
@@ -32,7 +32,7 @@ export function createLineParser(): (text: string) => ProgressLine | null {
 /** Follows a trainer through its lines, from all of its streams. */
 export class ProgressReader {
   readonly #parse = createLineParser();
-  readonly #steps = new StepCounter();
+  readonly #countStep = createStepCounter();
   #latestEpoch: number | null = null;
   #completed = 0;
   #totalEpochs: number | null = null;
@@ -53,7 +53,7 @@ export class ProgressReader {
       this.#totalEpochs = totalEpochs;
       news.push({ type: 'total', totalEpochs });
     }
-    const move = step && this.#steps.take(step);
+    const move = step && this.#countStep(step);
     if (move) news.push({ type: 'step', step, ...move });
     if (epoch !== undefined) this.#reach(epoch, news);
     // A bar is redrawn after its epoch has ended, and that figure is not the next epoch's.

@@ -1,4 +1,5 @@
 // Turns a trainer's own arguments, from its banner or its command line, into a job.
+import { defined } from '../contract/defined';
 import type { Job } from '../contract/job';
 import { PROFILES, type Trainer } from '../trainers';
 import type { Pair, Read } from '../trainers/shared/arguments';
@@ -16,5 +17,5 @@ export function jobFromArguments(trainer: Trainer, pairs: Iterable<Pair>): Parti
     values.set(aliases.get(name) ?? name, value.trim().replace(/^['"]|['"]$/g, ''));
   }
   const read: Read = (...names) => names.map((name) => values.get(name)).find((value) => value && value !== 'None');
-  return Object.fromEntries(Object.entries({ trainer, ...own?.job(read) }).filter(([, value]) => value !== undefined));
+  return defined({ trainer, ...own?.job(read) });
 }

@@ -1,8 +1,9 @@
 // From the options and an attempt's settings to its command line, its environment and its job.
+import { defined } from '../contract/defined';
 import type { Job } from '../contract/job';
 import { Estimator } from '../estimate/estimator';
-import { checkPartialJob } from '../estimate/job-check';
 import { findModel } from '../estimate/models';
+import { succeeds, withinRange } from '../estimate/usable';
 import { launchedProcesses, recogniseCommand, type TrainerCommand } from '../formats/command-line';
 import { PROFILES } from '../trainers';
 import type { Environment } from '../admission/options';
@@ -123,7 +124,7 @@ export class Recipe {
     const hasAccumulation = this.has('accumulation') || this.#options.accumulation !== undefined;
     return {
       ...this.#job,
-      ...usable({
+      ...withinRange({
         batchSize: settings.batch === null ? undefined : Math.max(1, Math.floor(settings.batch / this.spread)),
         gradientAccumulation: hasAccumulation ? settings.accumulation : undefined,
         workers: settings.workers ?? undefined,
@@ -162,22 +163,7 @@ function fill(text: string, settings: Settings): string {
   );
 }
 
-function defined(job: Partial<Job>): Partial<Job> {
-  return Object.fromEntries(Object.entries(job).filter(([, value]) => value !== undefined));
-}
-
 /** Without what the estimator would refuse. The trainer is the judge of its own arguments. */
 function usable(job: Partial<Job>): Partial<Job> {
-  const isUsable = ([name, value]: [string, unknown]): boolean =>
-    succeeds(() => (name === 'model' ? findModel(value as string) : checkPartialJob({ [name]: value }, 'job')));
-  return Object.fromEntries(Object.entries(defined(job)).filter(isUsable));
-}
-
-function succeeds(check: () => unknown): boolean {
-  try {
-    check();
-    return true;
-  } catch {
-    return false;
-  }
+  return withinRange(job.model && succeeds(() => findModel(job.model!)) ? job : { ...job, model: undefined });
 }

@@ -2,7 +2,7 @@
 import type { Cause, Diagnosis } from '../contract/diagnosis';
 import type { Remedy } from '../contract/remedy';
 import type { JobChange } from '../contract/run';
-import { formatBytes, GiB } from '../contract/units';
+import { formatBytes, LARGEST_CONTEXT_BYTES } from '../contract/units';
 import { isBatchIrrelevant } from '../diagnose/remedies';
 import type { Footprint } from './footprint';
 import type { Recipe, Settings } from './recipe';
@@ -25,8 +25,6 @@ export interface Failure {
 
 /** An estimate that has missed this often does not describe the job. */
 const MOST_ESTIMATES = 2;
-/** A message leaves the CUDA context out of what the job held. */
-const LARGEST_CONTEXT_BYTES = 1.5 * GiB;
 /** Less than this share of the card is the driver's or a display's, which will not leave. */
 const LEAST_NEIGHBOUR_SHARE = 0.05;
 
@@ -125,6 +123,7 @@ function waitForRoom({ diagnosis, recipe, settings, footprint, leasedBytes }: Fa
     return 'No other process was seen on the GPU, so waiting would change nothing.';
   }
   // More than it had, or the next attempt would be the same; and less than the whole card, which is never free.
+  // A message leaves the CUDA context out of what the job held.
   const { reservedBytes, freeBytes, requestedBytes } = diagnosis.figures;
   const hadBytes = reservedBytes === null || freeBytes === null ? device.freeBytes : reservedBytes + freeBytes;
   const moreBytes = Math.min((requestedBytes ?? 0) + LARGEST_CONTEXT_BYTES, (capacityBytes - hadBytes) / 2);

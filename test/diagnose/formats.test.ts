@@ -3,7 +3,7 @@ import { diagnose, type Cause } from '../../lib/core';
 import { cleanLines } from '../../lib/formats/failures/clean';
 import { FORMATS, readMessages } from '../../lib/formats/failures/messages';
 import { LogSieve } from '../../lib/formats/failures/sieve';
-import { Transcript } from '../../lib/formats/failures/transcript';
+import { transcriptOf } from '../../lib/formats/failures/transcript';
 import { CASES, torchOom } from './logs';
 
 const VAGUE = 'device-oom-unspecified';
@@ -131,7 +131,7 @@ const EXAMPLES: Record<string, [text: string, cause: Cause, requestedBytes?: num
 function idsIn(text: string): string[] {
   const sieve = new LogSieve();
   sieve.push(text);
-  return readMessages(new Transcript(cleanLines(sieve.end()))).map(({ id }) => id);
+  return readMessages(transcriptOf(cleanLines(sieve.end()))).map(({ id }) => id);
 }
 
 const quiet = 'saved a checkpoint\n'.repeat(1500);

@@ -2,7 +2,7 @@ import type { Allocation, Tape } from '../allocator/tape';
 import type { Graph, Op, RecordedBackward, Span, Tensor } from '../graph/graph';
 import { Gradients } from './gradients';
 import type { Libraries } from './libraries';
-import { Lifetimes } from './lifetimes';
+import { lifetimesOf, type Lifetimes } from './lifetimes';
 
 /** Runs a graph forward and backward, and writes what that allocates and frees on a tape. */
 export class Autograd {
@@ -24,7 +24,7 @@ export class Autograd {
     this.#results = results;
     this.#tape = tape;
     this.#libraries = libraries;
-    this.#lifetimes = new Lifetimes(graph, results);
+    this.#lifetimes = lifetimesOf(graph, results);
     this.#live = new Array<Allocation | undefined>(graph.storages.length).fill(undefined);
     this.#saved = new Array<Allocation[] | undefined>(graph.ops.length).fill(undefined);
   }

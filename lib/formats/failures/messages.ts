@@ -1,4 +1,4 @@
-import { GiB } from '../../contract/units';
+import { LARGEST_CONTEXT_BYTES } from '../../contract/units';
 import { DEVICE_FORMATS } from './device-formats';
 import type { MessageFormat, Sizes } from './format';
 import { HOST_FORMATS } from './host-formats';
@@ -17,8 +17,6 @@ export const FORMATS: readonly MessageFormat[] = [...DEVICE_FORMATS, ...HOST_FOR
 const MOST_MESSAGES = 100;
 /** Enough for PyTorch's list of a few dozen processes. */
 const DETAIL_REACH = 2000;
-/** A CUDA context and its libraries take up to about this much outside the allocator. */
-export const LARGEST_CONTEXT_BYTES = 1.5 * GiB;
 /** 2^64 stands for unknown or unlimited. */
 const NO_LIMIT = 2 ** 63;
 const ITEM_BYTES: Readonly<Record<string, number>> = { bool: 1, half: 2, double: 8 };
@@ -33,12 +31,15 @@ export function readMessages(transcript: Transcript): Message[] {
       typeof sign === 'string'
         ? readSqueezed(transcript, format, sign, takenOffsets)
         : readLines(transcript, format, sign, takenLines);
-    for (const { kind, first, last } of found) {
-      if (kind !== 'context' && kind !== 'mention') for (let i = first; i <= last; i++) takenLines.add(i);
-    }
+    const telling = found.filter(({ kind }) => kind !== 'context' && kind !== 'mention');
+    for (const index of telling.flatMap(linesOf)) takenLines.add(index);
     return found.slice(-MOST_MESSAGES);
   });
   return messages.sort((a, b) => a.first - b.first);
+}
+
+export function linesOf({ first, last }: Message): number[] {
+  return Array.from({ length: last - first + 1 }, (_, i) => first + i);
 }
 
 function readLines({ lines }: Transcript, format: MessageFormat, sign: RegExp, taken: Set<number>): Message[] {

@@ -8,37 +8,35 @@ const REST_OF_NUMBER = /^[\d.,]{1,30}(?:$|[\])]|[KMGTPE]i?B|b|[KMGTPE]?i?$)/;
 const SIZE = String.raw`\d[\d,]{0,30}(?:\.\d{0,12})?(?:[KMGTPE]i?B|bytes?|B)`;
 const COUNT = String.raw`\d[\d,]{0,30}(?:\.\d{1,12}[KMGT]iB)?`;
 
-export class Transcript {
-  readonly lines: readonly LogLine[];
-  readonly squeezed: string;
-  readonly #starts: number[] = [];
-
-  constructor(lines: readonly LogLine[]) {
-    this.lines = lines;
-    let [length, endsInDigit] = [0, false];
-    const parts = lines.map(({ text, followsGap }) => {
-      // Text typed on a CJK keyboard has full-width punctuation.
-      const part = text.normalize('NFKC').replace(/[\s│]+/g, '');
-      const isNewNumber = endsInDigit && /^\d/.test(part) && !REST_OF_NUMBER.test(part);
-      const joined = followsGap || isNewNumber ? BARRIER + part : part;
-      this.#starts.push(length);
-      length += joined.length;
-      endsInDigit = /\d/.test(part.at(-1) ?? '');
-      return joined;
-    });
-    this.squeezed = parts.join('');
-  }
-
+export interface Transcript {
+  lines: readonly LogLine[];
+  squeezed: string;
   /** The index in `lines` of a place in `squeezed`. */
-  indexAt(offset: number): number {
-    let [low, high] = [0, this.#starts.length - 1];
-    while (low < high) {
-      const middle = Math.ceil((low + high) / 2);
-      if (this.#starts[middle]! <= offset) low = middle;
-      else high = middle - 1;
-    }
-    return low;
+  indexAt(offset: number): number;
+}
+
+export function transcriptOf(lines: readonly LogLine[]): Transcript {
+  const starts: number[] = [];
+  let [squeezed, endsInDigit] = ['', false];
+  for (const { text, followsGap } of lines) {
+    // Text typed on a CJK keyboard has full-width punctuation.
+    const part = text.normalize('NFKC').replace(/[\s│]+/g, '');
+    const isNewNumber = endsInDigit && /^\d/.test(part) && !REST_OF_NUMBER.test(part);
+    starts.push(squeezed.length);
+    squeezed += followsGap || isNewNumber ? BARRIER + part : part;
+    endsInDigit = /\d/.test(part.at(-1) ?? '');
   }
+  return { lines, squeezed, indexAt: (offset) => lastAtOrBefore(starts, offset) };
+}
+
+function lastAtOrBefore(starts: readonly number[], offset: number): number {
+  let [low, high] = [0, starts.length - 1];
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if (starts[middle]! <= offset) low = middle;
+    else high = middle - 1;
+  }
+  return low;
 }
 
 /** A regular expression for `squeezed`, written with its spaces. `{name}` is a size with a unit, `{#name}` bare bytes. */

@@ -10,7 +10,7 @@ import { Clock, findStamp, type Stamp } from './clock';
 import type { Card, Given, LineReader, RunSink, Sink } from './reader';
 import { UNKNOWN_CARD } from './rounds';
 import { stepInput, type RunInput } from './run-input';
-import { StepClock } from './step-clock';
+import { stepClockFor, type StepClock } from './step-clock';
 
 const ID = 'gpu0';
 /** The least that a CUDA context takes. A trainer's figure leaves it out. */
@@ -94,7 +94,7 @@ export class TrainerReader implements LineReader {
       : /Epoch/.test(reworded(text)) || memory?.kind !== 'allocated';
     const hasProgress = goesByEpoch || step !== undefined;
     this.#clock = stamp && new Clock(stamp);
-    if (!stamp && step && StepClock.canTime(step)) this.#stepClock = new StepClock();
+    if (!stamp && step) this.#stepClock = stepClockFor(step);
     this.#axis = stamp || this.#stepClock ? 'seconds' : goesByEpoch ? 'epochs' : 'readings';
     this.#run = this.#sink.beginRun({
       format: 'trainer-log',
@@ -126,7 +126,7 @@ export class TrainerReader implements LineReader {
         this.#completed = progress.completed;
         return this.#take(progress);
       case 'step':
-        this.#at = this.#stepClock?.advance(progress.step, progress.isRestart) ?? this.#at;
+        this.#at = this.#stepClock?.(progress.step, progress.isRestart) ?? this.#at;
         return this.#take(stepInput(progress, false));
       case 'eta':
         return this.#axis === 'seconds' ? this.#take(progress) : undefined;

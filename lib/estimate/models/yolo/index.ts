@@ -59,21 +59,8 @@ export const YOLOS: Catalog = {
   yolov3: () => v3('yolov3', ['yolov3-tiny'], (images) => yolov3(blocks, images, false)),
   'yolov3-spp': () => v3('yolov3-spp', ['yolov3', 'yolov3-tiny'], (images) => yolov3(blocks, images, true)),
   'yolov3-tiny': () => v3('yolov3-tiny', [], (images) => yolov3Tiny(blocks, images)),
-  yolov4: () => ({
-    name: 'yolov4',
-    usualTrainer: 'yolor',
-    defaults: detectorDefaults(608),
-    imageStride: 32,
-    notes: [MISH_NOTE],
-    forward: yolov4,
-  }),
-  yolor_p6: () => ({
-    name: 'yolor_p6',
-    usualTrainer: 'yolor',
-    defaults: detectorDefaults(1280),
-    imageStride: 64,
-    forward: yolorP6,
-  }),
+  yolov4: () => ({ ...detector('yolov4', 'yolor', 608), notes: [MISH_NOTE], forward: yolov4 }),
+  yolor_p6: () => ({ ...detector('yolor_p6', 'yolor', 1280, 64), forward: yolorP6 }),
 };
 
 function sizesOf(prefix: string, suffix: string, family: Family): Catalog {
@@ -82,10 +69,7 @@ function sizesOf(prefix: string, suffix: string, family: Family): Catalog {
     const scale = family.scales[size];
     const masks = suffix === '-seg' ? masksAt(scale) : null;
     return {
-      name: names[index]!,
-      usualTrainer: family.usualTrainer,
-      defaults: detectorDefaults(family.isP6 ? 1280 : 640),
-      imageStride: family.isP6 ? 64 : 32,
+      ...detector(names[index]!, family.usualTrainer, family.isP6 ? 1280 : 640, family.isP6 ? 64 : 32),
       smaller: names.slice(0, index).reverse(),
       forward: (graph) => family.head(family.body(imageBatch(graph), scale, size), masks),
     };
@@ -94,12 +78,9 @@ function sizesOf(prefix: string, suffix: string, family: Family): Catalog {
 }
 
 function v3(name: string, smaller: string[], body: (images: Tensor) => Tensor[]): Model {
-  return {
-    name,
-    usualTrainer: 'yolov5',
-    defaults: detectorDefaults(),
-    imageStride: 32,
-    smaller,
-    forward: (graph) => anchorHead(blocks, body(imageBatch(graph)), null),
-  };
+  return { ...detector(name, 'yolov5', 640), smaller, forward: (graph) => V5.head(body(imageBatch(graph)), null) };
+}
+
+function detector(name: string, usualTrainer: Model['usualTrainer'], imageSize: number, imageStride = 32) {
+  return { name, usualTrainer, defaults: detectorDefaults(imageSize), imageStride };
 }

@@ -1,14 +1,14 @@
 import type { Tensor } from '../../graph/graph';
 import { concat } from '../../graph/layout';
 import { upsample, type Blocks } from './blocks';
-import { Scale } from './scale';
+import { scaleOf, type Scale } from './scale';
 
 export const YOLOV5_SCALES = {
-  n: new Scale(0.33, 0.25),
-  s: new Scale(0.33, 0.5),
-  m: new Scale(0.67, 0.75),
-  l: new Scale(1, 1),
-  x: new Scale(1.33, 1.25),
+  n: scaleOf(0.33, 0.25),
+  s: scaleOf(0.33, 0.5),
+  m: scaleOf(0.67, 0.75),
+  l: scaleOf(1, 1),
+  x: scaleOf(1.33, 1.25),
 };
 
 type Stages = readonly (readonly [channels: number, repeats: number])[];

@@ -5,7 +5,7 @@ import { anchorFreeHead } from '../anchor-free-head';
 import { anchorHead } from '../anchor-head';
 import { Blocks } from '../blocks';
 import { detectorDefaults } from '../detector';
-import { Scale } from '../scale';
+import { scaleOf, type Scale } from '../scale';
 import { nestsEveryBlock } from '../yolov8';
 import { LIMITS, Place, quote, runLayers, totalStride, type Layer } from './layers';
 import { activationNamed, Arguments } from './yaml-arguments';
@@ -36,7 +36,7 @@ export function isYoloYaml(document: object): boolean {
 
 export function modelFromYaml(document: object, lines: ReadonlyMap<unknown, number> = new Map()): Model {
   const keys = keysOf(document);
-  const { scale, size, notes } = scaleOf(keys);
+  const { scale, size, notes } = scaleIn(keys);
   const rows = rowsOf(keys, lines, scale);
   const isSeparable = rows.some(({ module }) => module.toLowerCase() === 'c3k2');
   const head = rows.pop()!;
@@ -69,7 +69,7 @@ function keysOf(mapping: object): Keys {
   return new Map(entries.map(([key, value]) => [key.toLowerCase(), value]));
 }
 
-function scaleOf(keys: Keys): { scale: Scale; size: string; notes: string[] } {
+function scaleIn(keys: Keys): { scale: Scale; size: string; notes: string[] } {
   const multiple = (name: string, value: unknown): number => FILE.positive(name, value, LARGEST_MULTIPLE);
   const [scales, given = ''] = [keys.get('scales'), keys.get('scale')];
   if (typeof given !== 'string') throw FILE.error(`scale must be a name such as "s"; got ${quote(given)}`);
@@ -77,7 +77,7 @@ function scaleOf(keys: Keys): { scale: Scale; size: string; notes: string[] } {
     const [depth, width] = MULTIPLES.map((name) => multiple(name, keys.get(name) ?? 1));
     const step = FILE.whole('channel_multiple', keys.get('channel_multiple') ?? 8, 1, LIMITS.channels);
     const notes = MULTIPLES.filter((name) => !keys.has(name)).map((name) => `${name}: 1, as the config gives none.`);
-    return { scale: new Scale(depth!, width!, Infinity, step), size: given.toLowerCase(), notes };
+    return { scale: scaleOf(depth!, width!, Infinity, step), size: given.toLowerCase(), notes };
   }
 
   const sizes = typeof scales === 'object' && !Array.isArray(scales) ? keysOf(scales!) : new Map<string, unknown>();
@@ -93,7 +93,7 @@ function scaleOf(keys: Keys): { scale: Scale; size: string; notes: string[] } {
   const mostChannels = FILE.whole('max_channels', most, 1, LIMITS.channels);
   const isAssumed = given === '' && sizes.size > 1;
   return {
-    scale: new Scale(multiple('depth', depth), multiple('width', width), mostChannels),
+    scale: scaleOf(multiple('depth', depth), multiple('width', width), mostChannels),
     size,
     notes: isAssumed ? [`scale: ${size}, the config's first. Add a line such as "scale: s" to choose another.`] : [],
   };
