@@ -16,7 +16,7 @@ import { yolov5 } from './yolov5';
 export const PROFILES = { pytorch, ultralytics, yolov5, yolor, fastai, lightning, transformers, tao, mmengine };
 
 /** With those whose output is all that we know. */
-export const OUTPUTS: Record<string, Output> = { ...PROFILES, keras, metricLogger, torchtitan };
+export const OUTPUTS: Record<string, Output> = { ...PROFILES, keras, 'metric-logger': metricLogger, torchtitan };
 
 export type Trainer = keyof typeof PROFILES;
 export const TRAINERS = Object.keys(PROFILES) as Trainer[];
