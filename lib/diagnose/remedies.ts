@@ -2,6 +2,7 @@
 import type { Cause, Phase } from '../contract/diagnosis';
 import type { Remedy } from '../contract/remedy';
 import { formatBytes, formatEpochs } from '../contract/units';
+import { EXPANDABLE_SEGMENTS } from '../estimate/plan/wording';
 import { hasTorch } from '../estimate/settings';
 import { standingRisk } from './cause';
 import type { Finding } from './finding';
@@ -24,7 +25,6 @@ const RESTART_SHARE = 0.75;
 const MAX_SPLIT_MB = 128;
 
 const remedy = (id: string, text: string, rest: Partial<Remedy> = {}): Remedy => ({ id, text, ...rest });
-const allocatorEnv = (setting: string): Record<string, string> => ({ PYTORCH_CUDA_ALLOC_CONF: setting });
 const withArgs = (args: string[] = []): Partial<Remedy> => (args.length > 0 ? { args } : {});
 
 const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
@@ -196,7 +196,7 @@ function allocatorSetting({ failure, sizes, job }: Run): Remedy | false {
   const { torchVersion } = job;
   const isRecent = torchVersion ? hasTorch({ torchVersion }, 2, 1) : sizes.slack !== undefined;
   if (isRecent) {
-    const rest = { change: { expandableSegments: true }, env: allocatorEnv('expandable_segments:True') };
+    const rest = { change: { expandableSegments: true }, env: { ...EXPANDABLE_SEGMENTS } };
     return (
       !job.expandableSegments && remedy('expandable-segments', "Turn on the allocator's expandable segments.", rest)
     );
@@ -206,7 +206,7 @@ function allocatorSetting({ failure, sizes, job }: Run): Remedy | false {
     return remedy('update-framework', 'Update PyTorch to 2.1 or later, and turn on expandable segments.');
   }
   const text = 'Keep large blocks whole (PyTorch 1.10 on), or update to 2.1 for expandable segments.';
-  const env = allocatorEnv(`max_split_size_mb:${MAX_SPLIT_MB}`);
+  const env = { PYTORCH_CUDA_ALLOC_CONF: `max_split_size_mb:${MAX_SPLIT_MB}` };
   return !job.maxSplitSizeMb && remedy('max-split-size', text, { change: { maxSplitSizeMb: MAX_SPLIT_MB }, env });
 }
 

@@ -29,6 +29,10 @@ export function areaOf(x: Tensor): Size {
   return [sizeOf(x, 2), sizeOf(x, 3)];
 }
 
+export function pixelsOf(x: Tensor): number {
+  return sizeOf(x, 2) * sizeOf(x, 3);
+}
+
 export function conv2d(x: Tensor, channels: number, options: ConvOptions): Tensor {
   const { kernel, groups = 1 } = options;
   return convolve(x, [channels, channelsOf(x) / groups, kernel, kernel], slide(x, channels, options), options);

@@ -3,9 +3,9 @@ import type { WatchGpuError } from '../../contract/error';
 import type { Job } from '../../contract/job';
 import type { GpuSample, MemoryRange } from '../../contract/sample';
 import type { HostLoad, JobReading, Platform } from '../../contract/source';
+import type { StepCount, TrainerMemory } from '../../trainers/shared/progress-line';
 import type { ProbeReport } from '../probe';
 import type { Progress } from '../progress';
-import type { StepCount, TrainerMemory } from '../../trainers/shared/progress-line';
 
 export type FaultSubject = 'source' | 'selection' | 'progress' | 'probe' | 'record';
 

@@ -3,7 +3,7 @@ import { softmax } from '../../graph/dense';
 import { outputActivation, reduce } from '../../graph/elementwise';
 import { sizeOf, type Tensor } from '../../graph/graph';
 import { concat, copy, view } from '../../graph/layout';
-import { channelsOf, convTranspose2d } from '../../graph/spatial';
+import { channelsOf, convTranspose2d, pixelsOf } from '../../graph/spatial';
 import type { Pass } from '../model';
 import { predict } from './anchor-head';
 import { repeat, type Blocks, type Unit } from './blocks';
@@ -27,7 +27,7 @@ export function anchorFreeHead(blocks: Blocks, levels: Tensor[], masks: Masks | 
   };
   const branch = (channels: number, unit: Unit): Tensor =>
     concat(
-      levels.map((x) => view(predict(repeat(x, 2, unit), channels), [sizeOf(x, 0), channels, cellsOf(x)])),
+      levels.map((x) => view(predict(repeat(x, 2, unit), channels), [sizeOf(x, 0), channels, pixelsOf(x)])),
       2,
     );
 
@@ -48,8 +48,4 @@ export function anchorFreeHead(blocks: Blocks, levels: Tensor[], masks: Masks | 
   }
   graph.hold(...levels);
   return { outputs, loss: () => taskAlignedLoss(boxes, scores, segments) };
-}
-
-function cellsOf(x: Tensor): number {
-  return sizeOf(x, 2) * sizeOf(x, 3);
 }

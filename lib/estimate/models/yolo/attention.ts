@@ -3,7 +3,7 @@ import { linear, matmul, softmax } from '../../graph/dense';
 import { add, reduce, scale } from '../../graph/elementwise';
 import { sizeOf, type Tensor } from '../../graph/graph';
 import { copy, split, view } from '../../graph/layout';
-import { channelsOf } from '../../graph/spatial';
+import { channelsOf, pixelsOf } from '../../graph/spatial';
 import { LINEAR, repeat, type Blocks, type Unit } from './blocks';
 
 const CHANNELS_PER_HEAD = 64;
@@ -51,8 +51,4 @@ function transformerLayer(x: Tensor): Tensor {
   reduce(weights, [batch, pixels, pixels]);
   const attended = add(mixed, x);
   return add(project(project(attended)), attended);
-}
-
-function pixelsOf(x: Tensor): number {
-  return sizeOf(x, 2) * sizeOf(x, 3);
 }
