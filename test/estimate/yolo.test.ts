@@ -3,6 +3,7 @@ import { bytesOf } from '../../lib/estimate/graph/graph';
 import { findModel } from '../../lib/estimate/models';
 import { YOLOS } from '../../lib/estimate/models/yolo';
 import { setUp } from '../../lib/estimate/setup';
+import { Simulation } from '../../lib/estimate/simulation';
 import { buildNetwork } from '../../lib/estimate/step/network';
 import { PROFILES } from '../../lib/trainers';
 import { measure, readFixture, type Traced } from '../support/traced';
@@ -93,8 +94,8 @@ describe('YOLO losses', () => {
 
 describe('YOLO trainers', () => {
   function validationOf(job: Job) {
-    const { model, profile, settings } = setUp(job, findModel(job.model));
-    return profile.validation!(settings, model);
+    const simulation = new Simulation(setUp(job, findModel(job.model)), { capability: 8, multiprocessors: 108 });
+    return simulation.validation!.graph.settings;
   }
 
   test.each<[Omit<Job, 'batchSize'>, string, number[]]>([
