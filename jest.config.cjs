@@ -1,17 +1,13 @@
 module.exports = {
   roots: ['test', 'examples'],
   testMatch: ['**/*.test.{ts,js}'],
-  transform: {
-    '\\.ts$': [
-      'ts-jest',
-      { tsconfig: { module: 'commonjs', target: 'es2022', isolatedModules: true, esModuleInterop: true } },
-    ],
-    // It comes only as ES modules.
-    '@exodus/bytes/.*\\.js$': [
-      'ts-jest',
-      { tsconfig: { module: 'commonjs', target: 'es2022', isolatedModules: true, allowJs: true } },
-    ],
-  },
+  // Sucrase exports plain properties. The getters of esbuild and swc slow the simulations by half.
+  transform: { '\\.ts$|@exodus/bytes/.*\\.js$': '@sucrase/jest-plugin' },
+  // That package comes only as ES modules.
   transformIgnorePatterns: ['/node_modules/(?!@exodus/bytes/)'],
+  // Each use of a global is a call out of Jest's sandbox, unless it is listed here.
+  sandboxInjectedGlobals: ['Array', 'Float64Array', 'Infinity', 'Map', 'Math', 'Number', 'Object', 'Set', 'String'],
+  // Many tests wait for a child process, so there are more workers than cores.
+  maxWorkers: '200%',
   testTimeout: 60_000,
 };

@@ -1,13 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+// Builds the entries that stand alone, and the script of the HTML page. rollup.config.mjs builds the rest.
 import { join, resolve } from 'node:path';
 import { defineConfig, type Options } from 'tsup';
-
-/** Loaded whole, each would cost every user start-up time and megabytes of memory. */
-const BUNDLED = ['@exodus/bytes', 'js-yaml', 'signal-exit', 'simple-statistics', 'valibot'];
-const notices = BUNDLED.map((name) => {
-  const licence = readdirSync(`node_modules/${name}`).find((file) => file.startsWith('LICENSE'))!;
-  return `/*! ${name}\n${readFileSync(`node_modules/${name}/${licence}`, 'utf8')}*/`;
-});
+import { licenceNotices } from './scripts/licence-notices.mjs';
 
 /** Its own bundle computes tables as it loads. From its modules, only the functions that are called come along. */
 const statisticsByModule: NonNullable<Options['esbuildPlugins']>[number] = {
@@ -21,29 +15,22 @@ const statisticsByModule: NonNullable<Options['esbuildPlugins']>[number] = {
   },
 };
 
-const shared: Options = {
-  target: 'node20',
-  removeNodeProtocol: false,
-  shims: true,
-  splitting: false,
-  noExternal: BUNDLED,
-  esbuildPlugins: [statisticsByModule],
-  footer: { js: notices.join('\n') },
-  // Less text to parse saves the host process about 3 MB.
-  minify: true,
-  sourcemap: true,
-  // Node prints the whole line on which an uncaught error was thrown.
-  esbuildOptions: (options) => Object.assign(options, { lineLimit: 120, sourcesContent: false }),
+const withLicences: NonNullable<Options['plugins']>[number] = {
+  name: 'with-licences',
+  // esbuild heads each module's code with its path.
+  renderChunk: (code) => ({ code: code + licenceNotices(code.match(/(?<=^\/\/ )node_modules\/.*/gm) ?? []) }),
 };
 
 export default defineConfig([
   {
-    ...shared,
-    entry: ['lib/index.ts', 'lib/core.ts', 'lib/testing.ts', 'lib/metrics.ts'],
+    entry: ['lib/core.ts', 'lib/testing.ts', 'lib/metrics.ts'],
     format: ['cjs', 'esm'],
-    dts: true,
+    target: 'node20',
+    removeNodeProtocol: false,
+    splitting: false,
+    esbuildPlugins: [statisticsByModule],
+    plugins: [withLicences],
   },
-  { ...shared, entry: { cli: 'lib/cli/main.ts' }, format: 'cjs' },
   {
     entry: { 'report-page': 'lib/report/html/browser/main.ts' },
     format: 'iife',

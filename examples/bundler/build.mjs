@@ -1,4 +1,5 @@
 // node build.mjs && node dist/app.mjs
+// The bundle uses the addon in node_modules/watchgpu if that is deployed with it, and otherwise nvidia-smi.
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
@@ -10,6 +11,4 @@ await build({
   platform: 'node',
   target: 'node20',
   format: 'esm',
-  // A native addon cannot go into a bundle. Deploy node_modules/watchgpu, with its dependencies, beside it.
-  external: ['watchgpu'],
 });

@@ -54,7 +54,7 @@ export class WatchGpuError extends Error {
       name: { value: 'WatchGpuError', writable: true, configurable: true },
       [BRAND]: { value: true },
     });
-    // The build shortens names, and Node prints this one with the error.
+    // A bundler may change a class's name, and Node prints this one with the error.
     Object.defineProperty(this, 'name', { value: 'WatchGpuError' });
     // Each entry point, as CJS and as ESM, has its own copy of this class.
     Object.defineProperty(this, Symbol.hasInstance, { value: (value: unknown) => BRAND in Object(value) });

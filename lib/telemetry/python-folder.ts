@@ -1,7 +1,7 @@
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
+import { packageFolder } from './package-folder';
 
 /** The package's python/. It is looked up on use, so that a bundle without it works until then. */
 export function pythonFolder(): string {
-  return join(dirname(createRequire(__filename).resolve('watchgpu/package.json')), 'python');
+  return join(packageFolder(), 'python');
 }
