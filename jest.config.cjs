@@ -1,3 +1,5 @@
+const { availableParallelism } = require('node:os');
+
 module.exports = {
   roots: ['test', 'examples'],
   testMatch: ['**/*.test.{ts,js}'],
@@ -7,7 +9,7 @@ module.exports = {
   transformIgnorePatterns: ['/node_modules/(?!@exodus/bytes/)'],
   // Each use of a global is a call out of Jest's sandbox, unless it is listed here.
   sandboxInjectedGlobals: ['Array', 'Float64Array', 'Infinity', 'Map', 'Math', 'Number', 'Object', 'Set', 'String'],
-  // Many tests wait for a child process, so there are more workers than cores.
-  maxWorkers: '200%',
+  // Many tests wait for a child process, so a small machine gets more workers than it has cores.
+  maxWorkers: Math.max(4, availableParallelism()),
   testTimeout: 60_000,
 };

@@ -5,4 +5,6 @@ cd "$(dirname "$0")/.."
 
 source scripts/torch-python.sh
 
-npx jest --testMatch '**/test/torch/*.torch.ts' --testTimeout 300000 "$@"
+# Jobs run side by side, where PyTorch's idle threads would spin.
+export OMP_NUM_THREADS=1
+bash scripts/jest.sh --maxWorkers 100% --testMatch '**/test/torch/*.torch.ts' --testTimeout 300000 "$@"

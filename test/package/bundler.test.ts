@@ -72,7 +72,7 @@ async function bundles() {
       const [{ source }] = await readGpus();
       const { parameters } = estimate(${JSON.stringify(job)});
       const { format } = await readRecording(${JSON.stringify(table)});
-      const { warnings } = await runJob({ command: 'true', probe: true });
+      const { warnings } = await runJob({ command: 'true', probe: true, onEvent() {} });
       const lacksProbe = warnings.some(({ message }) => message.includes('files are missing'));
       console.log(JSON.stringify({ source, parameters, format, lacksProbe }));
     }

@@ -16,7 +16,7 @@ async function succeed(line: string, cwd: string, env = process.env) {
 async function install(spec: string, env = process.env) {
   const folder = scratchFolder();
   writeFileSync(join(folder, 'package.json'), '{ "private": true }');
-  await succeed('npm install --engine-strict "$SPEC"', folder, { ...env, SPEC: spec });
+  await succeed('npm install --engine-strict --prefer-offline "$SPEC"', folder, { ...env, SPEC: spec });
   return folder;
 }
 
