@@ -9,7 +9,7 @@ import { createDiagnoser } from '../diagnose/diagnose';
 import { estimate } from '../estimate/estimate';
 import { noGpu } from '../telemetry/no-gpu-feed';
 import type { WatchOptions } from '../watch/options';
-import { watchGpu, type Watcher } from '../watch/watcher';
+import { watchNewJob, type Watcher } from '../watch/watcher';
 import type { Place, Request } from './admit';
 import { Checkpoints, type Checkpoint } from './checkpoints';
 import { startChild, type Child } from './child';
@@ -151,8 +151,8 @@ function watch(
   if (devices.length === 0 && probe === undefined) return undefined;
   const watcher =
     devices.length > 0
-      ? watchGpu({ source, intervalMs, totalEpochs, record, devices, ...inputs, job: job ?? undefined })
-      : watchGpu({ source: noGpu(), probe, totalEpochs, record: options.probe ? record : undefined });
+      ? watchNewJob({ source, intervalMs, totalEpochs, record, devices, ...inputs, job: job ?? undefined })
+      : watchNewJob({ source: noGpu(), probe, totalEpochs, record: options.probe ? record : undefined });
   for (const type of PLAIN_EVENTS) watcher.on(type, (payload: object) => announcer.emit({ type, ...payload } as never));
   return watcher.on('source-error', (error) => announcer.emit({ type: 'source-error', ...error.toJSON() }));
 }

@@ -40,6 +40,11 @@ export function watchGpu(options: WatchOptions = {}): Watcher {
   return new GpuWatcher(options, feedFor(options));
 }
 
+/** For a job that was just started with a new probe file. What it has written there by now is no earlier run's. */
+export function watchNewJob(options: WatchOptions): Watcher {
+  return new GpuWatcher(options, feedFor(options), true);
+}
+
 class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
   readonly #dispatcher = new Dispatcher(this);
   readonly #progress = new ProgressReader();
@@ -61,7 +66,7 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
   #report: Promise<RunReport> | null = null;
   #isClosed = false;
 
-  constructor(options: WatchOptions, feed: Feed) {
+  constructor(options: WatchOptions, feed: Feed, isProbeNew = false) {
     super();
     const { devices, job, pid, progress, record, signal, totalEpochs } = options;
     const [startedAt, startTime] = [feed.now(), feed.time()];
@@ -76,7 +81,7 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     if (record !== undefined)
       this.#recorder = new Recorder(record, settings, startTime, (error) => this.#onRecordFault(error));
     if (signal?.aborted) void this.stop();
-    else this.#start(options, feed);
+    else this.#start(options, feed, isProbeNew);
   }
 
   get isStopped(): boolean {
@@ -125,7 +130,7 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     this.#judge.take(seconds, input, forecasts);
   }
 
-  #start({ intervalMs, progress = [], probe }: WatchOptions, feed: Feed): void {
+  #start({ intervalMs, progress = [], probe }: WatchOptions, feed: Feed, isProbeNew: boolean): void {
     this.#subscription = feed.subscribe({
       intervalMs: intervalMs ?? (feed.isFleet ? FLEET_INTERVAL_MS : DEFAULT_INTERVAL_MS),
       onSamples: (samples) => this.#onSamples(samples),
@@ -137,7 +142,7 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
         onError: (error) => this.#onFault('progress', error),
       }),
       ...tapProgress(probe ?? [], {
-        onLine: (line, isBacklog) => isBacklog || this.#onProbeLine(line),
+        onLine: (line, isBacklog) => (isBacklog && !isProbeNew) || this.#onProbeLine(line),
         onError: ({ message, cause }) =>
           this.#onFault('probe', new WatchGpuError('probe-unreadable', message, { cause })),
       }),

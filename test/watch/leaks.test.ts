@@ -1,5 +1,5 @@
 // Simulated: the probe's lines are scripted. test/torch has real ones.
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { diagnose, readRecording, runJob, type JobEvent, type WatchOptions } from '../../lib';
@@ -10,6 +10,7 @@ import { renderPage } from '../../lib/report/html/page';
 import { replayPage } from '../../lib/report/html/replay-page';
 import { runResultLines } from '../../lib/report/run-view';
 import { mockNvml } from '../../lib/testing';
+import { watchNewJob } from '../../lib/watch/watcher';
 import { torchOom } from '../diagnose/logs';
 import { scratchFolder } from '../support/scratch';
 import { EPOCH_MS, perEpoch, simulate } from '../support/simulation';
@@ -205,6 +206,12 @@ test('with no GPU, an attempt has its leaks, and so has its recording', async ()
   expect(types).toEqual(['warning', 'attempt-start', 'leak', 'attempt-end']);
   expect(runResultLines(result)).toEqual([`Still growing at the end: ${SUM_MESSAGE}`]);
   expect(await readRecording(record)).toMatchObject({ devices: [], leaks: result.attempts[0].leaks, notes: [] });
+});
+
+test('what the probe of a new job wrote before its watcher started is heard', async () => {
+  const probe = join(scratchFolder(), 'probe.jsonl');
+  writeFileSync(probe, lineOf({ leaks: [SUM] }));
+  expect((await watchNewJob({ source: mockNvml(), probe }).stop()).leaks).toMatchObject([{ message: SUM_MESSAGE }]);
 });
 
 test('stored lines with a leak, and a stored recording of them, are read', async () => {
