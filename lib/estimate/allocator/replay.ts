@@ -18,29 +18,28 @@ export interface Replay {
 
 export function replay(tape: Tape, config: AllocatorConfig, limitBytes = Infinity): Replay {
   const allocator = new CachingAllocator(config, limitBytes);
-  const blocks = new Array<Block>(tape.allocationCount);
+  const blocks = new Array<Block | null>(tape.allocationCount);
   const whole = { allocatedBytes: 0, reservedBytes: 0 };
+  const validationStart = tape.startOf('validation');
   let trainStep = whole;
-  for (let i = 0; i < tape.actions.length; i++) {
+  for (let i = 0, nextId = 0; i < tape.actions.length; i++) {
     const action = tape.actions[i]!;
-    const { id, bytes, phase } = tape.subjects[i]!;
-    if (action === Action.Free) allocator.free(blocks[id]!);
-    else if (action === Action.EmptyCache) allocator.emptyCache();
+    const operand = tape.operands[i]!;
+    if (i === validationStart) trainStep = { ...whole };
+    if (action === Action.Free) {
+      allocator.free(blocks[operand]!);
+      blocks[operand] = null;
+    } else if (action === Action.EmptyCache) allocator.emptyCache();
     else {
-      if (phase === 'validation' && trainStep === whole) trainStep = { ...whole };
-      const block = allocator.allocate(bytes);
+      const block = allocator.allocate(operand);
       const { allocatedBytes, reservedBytes, refusedBytes: requestedBytes } = allocator;
       whole.allocatedBytes = Math.max(whole.allocatedBytes, allocatedBytes);
       whole.reservedBytes = Math.max(whole.reservedBytes, reservedBytes);
       if (block && action === Action.Borrow) allocator.free(block);
-      else if (block) blocks[id] = block;
+      else if (block) blocks[nextId++] = block;
       else if (action === Action.Allocate) {
-        return {
-          trainStep,
-          whole,
-          reachedLimit: true,
-          failure: { phase, requestedBytes, allocatedBytes, reservedBytes },
-        };
+        const failure = { phase: tape.phaseAt(i), requestedBytes, allocatedBytes, reservedBytes };
+        return { trainStep, whole, reachedLimit: true, failure };
       }
     }
   }

@@ -14,7 +14,6 @@ export interface Allocation {
   readonly id: number;
   readonly bytes: number;
   readonly use: Use;
-  readonly phase: Phase;
   references: number;
 }
 
@@ -28,15 +27,16 @@ export enum Action {
 
 /** Calibration scales the activations, which can move the peak between the forward pass and the optimizer's step. */
 const ACTIVATION_WEIGHTS = [1, 8, 1 / 8];
-const NOTHING: Allocation = { id: -1, bytes: 0, use: 'workspace', phase: 'load', references: 0 };
 
 /** What a run asks of the allocator, in order. An allocation is freed when its last reference is released. */
 export class Tape {
   readonly actions: Action[] = [];
-  readonly subjects: Allocation[] = [];
+  /** By action: the bytes asked for, or the id of what is freed. Plain numbers cost the garbage collector nothing. */
+  readonly operands: number[] = [];
+  /** The first action of each phase. */
+  readonly #phases: { phase: Phase; start: number }[] = [{ phase: 'load', start: 0 }];
   readonly #live: BytesByUse = { weights: 0, gradients: 0, optimizer: 0, activations: 0, workspace: 0 };
   allocationCount = 0;
-  phase: Phase = 'load';
   liveBytes = 0;
   /** The peak of what the job cannot do without, before any rounding. */
   peakNeededBytes = 0;
@@ -51,13 +51,25 @@ export class Tape {
     return this.moments[0]!.weightedBytes;
   }
 
+  begin(phase: Phase): void {
+    this.#phases.push({ phase, start: this.actions.length });
+  }
+
+  phaseAt(action: number): Phase {
+    return this.#phases.findLast(({ start }) => start <= action)!.phase;
+  }
+
+  startOf(phase: Phase): number | undefined {
+    return this.#phases.find((each) => each.phase === phase)?.start;
+  }
+
   allocate(bytes: number, use: Use): Allocation {
-    const allocation = this.#record(Action.Allocate, bytes, use);
+    this.#record(Action.Allocate, bytes);
     this.#live[use] += bytes;
     this.liveBytes += bytes;
     this.peakNeededBytes = Math.max(this.peakNeededBytes, this.liveBytes);
     this.#notePeak(0);
-    return allocation;
+    return { id: this.allocationCount++, bytes, use, references: 1 };
   }
 
   retain(allocation: Allocation): Allocation {
@@ -67,8 +79,7 @@ export class Tape {
 
   release(allocation: Allocation): void {
     if (--allocation.references > 0) return;
-    this.actions.push(Action.Free);
-    this.subjects.push(allocation);
+    this.#record(Action.Free, allocation.id);
     this.#live[allocation.use] -= allocation.bytes;
     this.liveBytes -= allocation.bytes;
   }
@@ -83,20 +94,17 @@ export class Tape {
 
   borrow(bytes: number): void {
     if (bytes === 0) return;
-    this.#record(Action.Borrow, bytes, 'workspace');
+    this.#record(Action.Borrow, bytes);
     this.#notePeak(bytes);
   }
 
   emptyCache(): void {
-    this.actions.push(Action.EmptyCache);
-    this.subjects.push(NOTHING);
+    this.#record(Action.EmptyCache, 0);
   }
 
-  #record(action: Action, bytes: number, use: Use): Allocation {
-    const allocation = { id: this.allocationCount++, bytes, use, phase: this.phase, references: 1 };
+  #record(action: Action, operand: number): void {
     this.actions.push(action);
-    this.subjects.push(allocation);
-    return allocation;
+    this.operands.push(operand);
   }
 
   #notePeak(borrowedBytes: number): void {

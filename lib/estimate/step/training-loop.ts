@@ -49,7 +49,7 @@ export class TrainingLoop {
   }
 
   forward(): void {
-    this.#tape.phase = 'forward';
+    this.#tape.begin('forward');
     this.#loadBatch(this.#graph);
     const previous = this.#outputs;
     this.#outputs = this.#autograd.forward();
@@ -58,13 +58,13 @@ export class TrainingLoop {
   }
 
   backward(): void {
-    this.#tape.phase = 'backward';
+    this.#tape.begin('backward');
     this.#autograd.backward();
   }
 
   /** Twice, since the second batch meets the first one's outputs. */
   validate({ graph, results }: Network): void {
-    this.#tape.phase = 'validation';
+    this.#tape.begin('validation');
     const autograd = new Autograd(graph, results, this.#tape, this.#libraries);
     this.#loadBatch(graph);
     const first = autograd.forward();
@@ -80,7 +80,7 @@ export class TrainingLoop {
     const { update } = this.#profile;
     const usual = isTorch2 ? 'foreach' : 'loop';
     const implementation = update && hasTorch(settings, ...update.fromTorch) ? update.way : usual;
-    this.#tape.phase = 'optimizer';
+    this.#tape.begin('optimizer');
     if (!this.#hasState) createOptimizerState(this.#tape, settings.optimizer, trained);
     this.#hasState = true;
     updateParameters(this.#tape, settings.optimizer, implementation, trained);
