@@ -60,6 +60,8 @@ export interface Habits {
   keepsGradients?: boolean;
   /** The model's outputs stay in a variable of the loop until the next forward pass replaces them. */
   keepsOutputs?: boolean;
+  /** From transformers 5 on, it turns a decoder's key-value cache off. */
+  turnsCacheOff?: boolean;
   /** Images come from the loader as bytes, and are converted on the GPU. */
   loadsBytes?: boolean;
   /** How its optimizer updates from a version of PyTorch on, in place of PyTorch's own choice. */

@@ -19,6 +19,7 @@ const SWIFT_EPOCH = new RegExp(String.raw`['"]epoch['"]: ?['"]?${EPOCH}`);
 export const transformers: Profile = {
   defaults: { ...pytorch.defaults, pinMemory: true },
   update: { way: 'fused', fromTorch: [2, 8] },
+  turnsCacheOff: true,
   flags: {
     ...pytorch.flags,
     batchSize: (size) => ['--per_device_train_batch_size', `${size}`],

@@ -46,10 +46,9 @@ export class KeyValueCache {
   readonly #copies: boolean;
 
   constructor(graph: Graph, useCache: boolean) {
-    const { checkpointing, trainer } = graph.settings;
     const isOld = isOldLibrary(graph);
-    // Checkpointing turns it off, and so does the library's own Trainer since version 5.
-    this.#isOn = useCache && !(checkpointing && graph.isTraining) && (trainer !== 'transformers' || isOld);
+    const isTurnedOff = (graph.settings.checkpointing && graph.isTraining) || (graph.habits.turnsCacheOff && !isOld);
+    this.#isOn = useCache && !isTurnedOff;
     this.#copies = !isOld;
   }
 
