@@ -3,6 +3,8 @@
 set -uo pipefail
 cd "$(dirname "$0")/.."
 source scripts/torch-python.sh
+# Reading extra certificates would slow the start of every Node process.
+unset NODE_EXTRA_CA_CERTS
 
 status=0
 for name in overhead estimate diagnose run fleet torch probe; do

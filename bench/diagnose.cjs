@@ -4,11 +4,11 @@
 const { spawnSync } = require('node:child_process');
 const { closeSync, openSync, writeFileSync, writeSync } = require('node:fs');
 const { join } = require('node:path');
-const { CLI, report, scratchFolder, MOST_SLOWDOWN } = require('./support.cjs');
+const { CLI, inYardsticks, report, scratchFolder, MOST_SLOWDOWN } = require('./support.cjs');
 
 const MB = 1e6;
 const FULL_BYTES = MB * Number(process.argv[2] ?? 1000);
-const LEAST_MB_PER_SECOND = 100;
+const MOST_YARDSTICKS_AN_MB = 0.5;
 const MOST_MEMORY_MB = 150;
 const FAILURE =
   '\nRuntimeError: CUDA out of memory. Tried to allocate 100.00 MiB (GPU 0; 14.76 GiB total capacity; ' +
@@ -68,8 +68,8 @@ writeFileSync(meterPath, "process.on('exit', () => console.error(JSON.stringify(
 for (const { name, isRealistic, block } of LOGS) {
   const [tenth, full] = [measure(block, FULL_BYTES / 10), measure(block, FULL_BYTES)];
   const [speed, slowdown] = [FULL_BYTES / MB / full.seconds, full.seconds / tenth.seconds];
-  const holds =
-    slowdown <= MOST_SLOWDOWN && full.memoryMB < MOST_MEMORY_MB && (!isRealistic || speed >= LEAST_MB_PER_SECOND);
+  const pace = isRealistic ? inYardsticks(1000 / speed, MOST_YARDSTICKS_AN_MB) : null;
+  const holds = slowdown <= MOST_SLOWDOWN && full.memoryMB < MOST_MEMORY_MB && pace?.holds !== false;
   const figures = `${speed.toFixed(0)} MB/s of CPU time, ${full.memoryMB.toFixed(0)} MB, ${slowdown.toFixed(1)} times a tenth's time`;
-  report(holds, `simulated, ${name}: ${figures}`);
+  report(holds, `simulated, ${name}: ${figures}${pace ? `; an MB takes ${pace.text}` : ''}`);
 }

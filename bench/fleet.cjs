@@ -5,11 +5,11 @@ const os = require('node:os');
 const { promisify } = require('node:util');
 const { xoroshiro128plus, unsafeUniformIntDistribution } = require('pure-rand');
 const { CAPACITY_MIB, listen, replyOf, simulatedGpu } = require('../test/prometheus/stand-in.cjs');
-const { report } = require('./support.cjs');
+const { inYardsticks, report } = require('./support.cjs');
 
 const GPUS = 10_000;
 const POINTS = 288;
-const MOST_SECONDS = 5;
+const MOST_YARDSTICKS = 250;
 const MOST_MB = 500;
 
 const generator = xoroshiro128plus(1);
@@ -79,13 +79,14 @@ async function main() {
 
   /** @type {{ seconds: number, cpuSeconds: number, megabytes: number, points: number, warned: boolean[] }} */
   const { seconds, cpuSeconds, megabytes, points, warned } = JSON.parse(stdout);
-  const holds = seconds < MOST_SECONDS && megabytes < MOST_MB && points === GPUS * POINTS;
+  const time = inYardsticks(1000 * seconds, MOST_YARDSTICKS);
+  const holds = time.holds && megabytes < MOST_MB && points === GPUS * POINTS;
   const replyMB = [...replies.values()].reduce((bytes, reply) => bytes + reply.length, 0) / 1e6;
   console.log(`${GPUS} simulated GPUs; ${os.cpus().length} x ${os.cpus()[0]?.model}; Node ${process.version}`);
   report(
     holds,
     `a pass over ${points} points in ${replies.size} replies (${replyMB.toFixed(0)} MB): ` +
-      `${seconds.toFixed(2)} s, ${cpuSeconds.toFixed(2)} s of CPU, ${megabytes.toFixed(0)} MB at most`,
+      `${seconds.toFixed(2)} s, ${cpuSeconds.toFixed(2)} s of CPU, ${megabytes.toFixed(0)} MB at most; ${time.text}`,
   );
   for (const [i, [name]] of shapes.entries()) {
     const ofShape = warned.filter((_, index) => index % shapes.length === i);

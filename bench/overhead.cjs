@@ -19,8 +19,11 @@ const machine = {
 
 /** @typedef {Record<'pynvml' | 'gpustat' | 'cpuMs' | 'corePercent' | 'rssMB' | 'earlyMB' | 'lateMB' | 'idleMs' | 'watchingMs' | 'worstMs', number>} Figures */
 
-/** @type {(command: string, args: string[]) => Figures} */
-const measure = (command, args) => JSON.parse(execFileSync(command, args, { env, cwd: root, encoding: 'utf8' }));
+/** @type {(command: string, args: string[], more?: object) => Figures} */
+const measure = (command, args, more) =>
+  JSON.parse(execFileSync(command, args, { env: { ...env, ...more }, cwd: root, encoding: 'utf8' }));
+/** A driver that answers at once: the fake does not look at its script again. */
+const AT_ONCE = { FAKE_NVML_FROZEN: '1' };
 /** @type {(name: string, flags?: string[]) => Figures} */
 const inNode = (name, flags = []) => measure(process.execPath, [...flags, 'bench/probes.cjs', name]);
 
@@ -28,13 +31,14 @@ try {
   console.log(`Eight fake GPUs; ${os.cpus().length} x ${os.cpus()[0]?.model}; Node ${process.version}`);
   writeScript(machine, script);
 
-  const python = measure('bash', [
-    '-c',
-    'source scripts/conda-tools.sh >&2 && "$tools/bin/python" bench/python_readers.py',
-  ]);
-  const { cpuMs } = inNode('reading');
+  const python = measure(
+    'bash',
+    ['-c', 'source scripts/conda-tools.sh >&2 && "$tools/bin/python" bench/python_readers.py'],
+    AT_ONCE,
+  );
+  const { cpuMs } = measure(process.execPath, ['bench/probes.cjs', 'reading'], AT_ONCE);
   report(
-    cpuMs <= python.gpustat / 10,
+    cpuMs < python.pynvml && cpuMs <= python.gpustat / 10,
     `CPU of a full reading: watchgpu ${cpuMs.toFixed(3)} ms, nvidia-ml-py ${python.pynvml.toFixed(3)} ms, gpustat ${python.gpustat.toFixed(2)} ms`,
   );
 
@@ -43,8 +47,8 @@ try {
     const { corePercent, rssMB } = inNode(name);
     const extra = rssMB - bare.rssMB;
     report(
-      corePercent < 0.5 && extra < 15,
-      `${name}: ${corePercent.toFixed(2)}% of a core, ${extra.toFixed(1)} MB over bare Node`,
+      corePercent < python.corePercent / 2 && extra < 15,
+      `${name}: ${corePercent.toFixed(2)}% of a core (gpustat once a second: ${python.corePercent.toFixed(2)}%), ${extra.toFixed(1)} MB over bare Node`,
     );
   }
 

@@ -1,4 +1,7 @@
-"""Prints the CPU milliseconds of a full reading by nvidia-ml-py and by gpustat."""
+"""Prints the CPU milliseconds of a full reading by nvidia-ml-py and by gpustat.
+
+`corePercent` is what gpustat takes when it reads once a second.
+"""
 
 import importlib
 import json
@@ -24,11 +27,13 @@ def read_with_pynvml() -> None:
         nvml.nvmlDeviceGetMPSComputeRunningProcesses(gpu)
 
 
-def cpu_ms(read: Callable[[], object], count: int) -> float:
+def cpu_ms(read: Callable[[], object], count: int, pause: float = 0) -> float:
     read()
     start = time.process_time()
     for _ in range(count):
         read()
+        if pause:
+            time.sleep(pause)
     return 1000 * (time.process_time() - start) / count
 
 
@@ -36,5 +41,11 @@ nvml.nvmlInit()
 pynvml_ms = cpu_ms(read_with_pynvml, 2000)
 # Only now, because it patches pynvml.
 gpustat = importlib.import_module("gpustat")
-assert [len(gpu.processes) for gpu in gpustat.new_query()] == [1] * 8
-print(json.dumps({"pynvml": pynvml_ms, "gpustat": cpu_ms(gpustat.new_query, 20)}))
+assert {len(gpu.processes) for gpu in gpustat.new_query()} == {1}
+gpustat_ms = cpu_ms(gpustat.new_query, 20)
+second_ms = cpu_ms(gpustat.new_query, 20, pause=1)
+print(
+    json.dumps(
+        {"pynvml": pynvml_ms, "gpustat": gpustat_ms, "corePercent": second_ms / 10}
+    )
+)

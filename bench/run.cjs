@@ -3,7 +3,7 @@
 const { spawn } = require('node:child_process');
 const { once } = require('node:events');
 const { median } = require('simple-statistics');
-const { CLI, fakeEnvironment, report } = require('./support.cjs');
+const { CLI, fakeEnvironment, inYardsticks, report } = require('./support.cjs');
 
 const env = fakeEnvironment();
 /** 250 MB of progress lines, no faster than 50 MB/s, in writes that block. It prints how long that took. */
@@ -47,10 +47,8 @@ async function main() {
   };
   for (const [kind, flags] of Object.entries(kinds)) {
     const [alone, wrapped] = await compare(['sleep', '0.5'], flags, 9, ({ ms }) => ms);
-    report(
-      wrapped - alone < 300,
-      `wrapping a job ${kind} adds ${(wrapped - alone).toFixed(0)} ms, Node's start included`,
-    );
+    const { holds, text } = inYardsticks(wrapped - alone, 15);
+    report(holds, `wrapping a job ${kind} adds ${(wrapped - alone).toFixed(0)} ms, Node's start included: ${text}`);
   }
   const printer = [process.execPath, '-e', PRINTER];
   const [alone, wrapped] = await compare(printer, [], 3, ({ stderr }) => Number(/took (\S+)/.exec(stderr)?.[1]));

@@ -56,6 +56,8 @@ static void read_rule(const char* line, struct rule* rule) {
 void refresh_script(struct script* script) {
   static struct stat seen;
   struct stat now;
+  static int is_frozen;
+  if (is_frozen) return;
   const char* path = getenv("FAKE_NVML_SCRIPT");
   if (!path || stat(path, &now) != 0) return;
   if (now.st_ino == seen.st_ino && now.st_size == seen.st_size &&
@@ -64,6 +66,7 @@ void refresh_script(struct script* script) {
   FILE* file = fopen(path, "re");
   if (!file) return;
   seen = now;
+  is_frozen = getenv("FAKE_NVML_FROZEN") != NULL;
 
   script->device_count = script->process_count = script->rule_count = 0;
   for (char line[1024]; fgets(line, sizeof line, file);) {
