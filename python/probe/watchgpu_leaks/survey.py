@@ -78,10 +78,10 @@ def take_survey(
 
 
 def is_bare(container: Any, layout: Layout) -> bool:
-    """Most are empty, as a layer's tables of hooks are, or hold a few numbers."""
+    """Most are empty, or hold a few numbers."""
     length = layout.container.__len__(container)
     if length == 0:
-        return type(container) is OrderedDict or not layout.has_dict
+        return not layout.has_dict
     return (
         type(container) is tuple
         and length <= 4
@@ -127,12 +127,16 @@ class Walker:
     def reach(self, parent: Place, how: int, pairs: Iterable[Any]) -> None:
         seen, layouts = self.scales.seen, objects.layouts
         for position, (key, child) in enumerate(pairs):
-            layout = layouts.get(id(type(child))) or objects.layout_of(child)
+            kind = type(child)
+            # A layer has a dozen empty tables of hooks.
+            if kind is OrderedDict and not child:
+                continue
+            layout = layouts.get(id(kind)) or objects.layout_of(child)
             form = layout.form
             if form <= IGNORED or (form in CONTAINERS and is_bare(child, layout)):
                 continue
             # Weights are named by their model, and not by its optimizer.
-            if id(child) in seen or (type(child) is tensors.PARAMETER and how == INDEX):
+            if id(child) in seen or (kind is tensors.PARAMETER and how == INDEX):
                 continue
             seen[id(child)] = child
             way, name = objects.key_for(key, position) if how == ITEM else (how, key)
