@@ -1,9 +1,21 @@
 // The flags that describe a job, and the GPU to hold it against.
 import { readFileSync, statSync } from 'node:fs';
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { defined } from '../contract/defined';
 import { WatchGpuError } from '../contract/error';
 import type { Gpu, Observation } from '../contract/estimate';
-import { ATTENTIONS, HEADS, OPTIMIZERS, PRECISIONS, type Job } from '../contract/job';
+import {
+  ATTENTIONS,
+  HEADS,
+  LOSSES,
+  OFFLOADS,
+  OPTIMIZERS,
+  PRECISIONS,
+  QUANTIZATIONS,
+  SHARDINGS,
+  type Job,
+  type Lora,
+} from '../contract/job';
 import { TRAINERS } from '../trainers';
 import { formatBytes, GiB, MiB } from '../contract/units';
 import { isTrace, LARGEST_TRACE_BYTES, readTrace } from '../estimate/models/trace/read';
@@ -13,6 +25,7 @@ import { readGpus } from '../watch/read-gpus';
 export interface JobFlags extends Omit<Job, 'model' | 'lora'> {
   loraRank?: number;
   loraTargets?: string[];
+  loraDropout?: number;
 }
 
 const COUNT_SUFFIXES: Readonly<Record<string, number>> = { '': 1, k: 1e3, m: 1e6, b: 1e9 };
@@ -29,13 +42,21 @@ export function addJobFlags(command: Command): Command {
     .addOption(choice('--trainer <name>', 'what runs the loop', TRAINERS))
     .addOption(choice('--head <task>', "a transformer's task", HEADS))
     .addOption(choice('--precision <kind>', 'amp is mixed precision', PRECISIONS))
+    .option('--autocast', 'autocast is on although the weights are in half precision')
+    .addOption(choice('--quantization <kind>', "bitsandbytes', for QLoRA", QUANTIZATIONS))
+    .addOption(choice('--loss <kind>', "a language model's; fused is Liger's", LOSSES))
     .addOption(choice('--optimizer <name>', 'the optimizer', OPTIMIZERS))
     .addOption(choice('--attention <kind>', 'how attention is computed', ATTENTIONS))
     .option('--checkpointing', 'gradient checkpointing is on')
     .option('--gradient-accumulation <steps>', 'batches an optimizer step', numeric)
     .option('--lora-rank <rank>', 'train LoRA adapters only', numeric)
-    .option('--lora-targets <names>', 'the layers to adapt, separated by commas', (names) => names.split(','))
-    .option('--gpus <count>', 'more than one means DDP', numeric)
+    .option('--lora-targets <names>', 'the layers to adapt, separated by commas', list)
+    .option('--lora-dropout <share>', "the adapters' dropout", numeric)
+    .option('--frozen <paths>', 'modules that are not trained, separated by commas', list)
+    .option('--gpus <count>', 'more than one means DDP, unless --sharding is given', numeric)
+    .addOption(choice('--sharding <kind>', 'how the GPUs share the model', SHARDINGS))
+    .option('--fsdp-version <number>', '1 or 2', numeric)
+    .option('--offload <parts>', `what stays in host RAM, of ${OFFLOADS.join(', ')}`, list)
     .option('--workers <count>', "the data loader's workers", numeric)
     .option('--pin-memory', 'the data loader pins batches')
     .option('--no-pin-memory', 'it does not')
@@ -43,12 +64,13 @@ export function addJobFlags(command: Command): Command {
     .option('--no-cudnn-benchmark', 'it is off')
     .option('--expandable-segments', "the allocator's expandable_segments is on")
     .option('--max-split-size-mb <size>', "the allocator's max_split_size_mb", numeric)
-    .option('--torch-version <version>', 'such as 2.4');
+    .option('--torch-version <version>', 'such as 2.4')
+    .option('--transformers-version <version>', 'such as 4.57');
 }
 
-export function jobFrom(model: string, { loraRank, loraTargets, ...flags }: JobFlags): Job {
-  const hasLora = loraRank !== undefined || loraTargets !== undefined;
-  return { ...flags, model: modelFrom(model), ...(hasLora && { lora: { rank: loraRank!, targets: loraTargets } }) };
+export function jobFrom(model: string, { loraRank, loraTargets, loraDropout, ...flags }: JobFlags): Job {
+  const lora = defined({ rank: loraRank, targets: loraTargets, dropout: loraDropout }) as Lora;
+  return { ...flags, model: modelFrom(model), ...(Object.keys(lora).length > 0 && { lora }) };
 }
 
 /** A name or a size for `--gpu`; one of this machine's, as it is now, for `--device`. */
@@ -93,6 +115,10 @@ function readModelFile(path: string): string {
 function sizeOf(text: string): number | null {
   const size = /^(\d+(?:\.\d+)?) ?([gm])i?b?$/i.exec(text.trim());
   return size && Math.round(Number(size[1]) * (size[2]!.toLowerCase() === 'g' ? GiB : MiB));
+}
+
+function list(text: string): string[] {
+  return text.split(',').map((item) => item.trim());
 }
 
 function imageSize(text: string): Job['imageSize'] {

@@ -59,7 +59,11 @@ export interface Estimate {
   gpu: { name: string | null; availableBytes: number | null } | null;
   /** Null without a GPU of known size. */
   verdict: Verdict | null;
+  /** What changes the job's memory and is not in these figures. The verdict holds only without it. */
+  caveats: string[];
   assumptions: string[];
+  /** As it was simulated, with every default filled in. */
+  job: Job;
 }
 
 export interface Plan {

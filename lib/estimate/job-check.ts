@@ -1,4 +1,14 @@
-import { ATTENTIONS, HEADS, OPTIMIZERS, PRECISIONS, type Job } from '../contract/job';
+import {
+  ATTENTIONS,
+  HEADS,
+  LOSSES,
+  OFFLOADS,
+  OPTIMIZERS,
+  PRECISIONS,
+  QUANTIZATIONS,
+  SHARDINGS,
+  type Job,
+} from '../contract/job';
 import {
   checkArray,
   checkNumber,
@@ -25,6 +35,22 @@ const oneOf =
   (choices: readonly string[]): Check =>
   (name, value) =>
     checkOneOf(name, value, choices);
+const listOf =
+  (each: Check, min = 0): Check =>
+  (name, list) => {
+    checkArray(name, list, { min, max: 1000 });
+    for (const item of list as unknown[]) each(name, item);
+  };
+/** The first `needed` of the fields must be there. */
+const fields =
+  (checks: Record<string, Check>, needed = 0): Check =>
+  (name, given) => {
+    checkOptionNames(name, given, Object.keys(checks));
+    Object.entries(checks).forEach(([field, check], i) => {
+      const value = (given as Record<string, unknown>)[field];
+      if (value !== undefined || i < needed) check(`${name}.${field}`, value);
+    });
+  };
 
 const CHECKS: Readonly<Record<keyof Job, Check>> = {
   model: checkModel,
@@ -40,7 +66,23 @@ const CHECKS: Readonly<Record<keyof Job, Check>> = {
   attention: oneOf(ATTENTIONS),
   checkpointing: checkBoolean,
   gradientAccumulation: count(LARGEST_BATCH),
-  lora: checkLora,
+  lora: fields(
+    {
+      rank: count(65_536),
+      targets: listOf(checkText, 1),
+      dropout: number({ min: 0, max: 1 }),
+      alsoTrain: listOf(checkText),
+    },
+    1,
+  ),
+  frozen: listOf(checkText),
+  autocast: checkBoolean,
+  quantization: oneOf(QUANTIZATIONS),
+  loss: oneOf(LOSSES),
+  sharding: oneOf(SHARDINGS),
+  zero: fields({ reduceBucketSize: count(1e12, 0), prefetchBucketSize: count(1e12, 0), overlapComm: checkBoolean }),
+  fsdpVersion: count(2),
+  offload: listOf(oneOf(OFFLOADS)),
   gpus: count(1_000_000),
   workers: count(1024, 0),
   pinMemory: checkBoolean,
@@ -48,6 +90,8 @@ const CHECKS: Readonly<Record<keyof Job, Check>> = {
   expandableSegments: checkBoolean,
   maxSplitSizeMb: count(1_000_000, 20),
   torchVersion: checkVersion,
+  transformersVersion: checkVersion,
+  unmodelled: listOf(checkText),
 };
 
 export function checkJob(job: Job, owner = 'job'): void {
@@ -76,15 +120,6 @@ function checkModel(name: string, model: unknown): void {
 function checkImageSize(name: string, size: unknown): void {
   if (Array.isArray(size)) checkArray(name, size, { min: 2, max: 2 });
   for (const side of Array.isArray(size) ? size : [size]) count(LARGEST_SIDE)(name, side);
-}
-
-function checkLora(name: string, lora: unknown): void {
-  checkOptionNames(name, lora, ['rank', 'targets']);
-  const { rank, targets } = lora as { rank: unknown; targets?: unknown[] };
-  count(65_536)('lora.rank', rank);
-  if (targets === undefined) return;
-  checkArray('lora.targets', targets, { min: 1, max: 1000 });
-  for (const target of targets) checkText('lora.targets', target);
 }
 
 function checkVersion(name: string, version: unknown): void {

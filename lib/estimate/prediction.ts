@@ -71,12 +71,14 @@ export class Prediction {
       gpu:
         target.name === null && verdict === null ? null : { name: target.name, availableBytes: target.availableBytes },
       verdict,
+      caveats: [...simulation.setup.caveats],
       assumptions: [
         ...simulation.setup.assumptions,
         ...target.assumptions,
         ...this.#calibration.assumptions,
         ...pinnedMemoryWarning(host.pinnedBytes),
       ],
+      job: simulation.setup.job,
     };
   }
 

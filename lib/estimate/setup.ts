@@ -1,85 +1,75 @@
 // Fills in what a job leaves out, and says so.
+import { defined } from '../contract/defined';
 import type { Job } from '../contract/job';
-import { outOfRange } from '../contract/misuse';
 import { PROFILES } from '../trainers';
 import type { Profile } from '../trainers/profile';
 import { roundUp } from './allocator/pool';
+import { defaultsOf, loraOf, zeroOf } from './defaults';
+import { caveatsOf, checkFits, ignoredOptions } from './job-fit';
 import type { Model } from './models/model';
-import { hasTorch, type Settings } from './settings';
+import type { Settings } from './settings';
 
 export interface Setup {
   model: Model;
   profile: Profile;
   settings: Settings;
+  /** The same as a job, which gives the same settings again. */
+  job: Job;
   assumptions: string[];
+  caveats: string[];
 }
 
-const MODEL_OPTIONS = ['imageSize', 'sequenceLength', 'classes', 'labelsPerImage', 'head', 'attention'] as const;
-const UNREMARKABLE = ['lora', 'maxSplitSizeMb', 'expandableSegments'];
+const UNREMARKABLE = ['maxSplitSizeMb', 'expandableSegments', 'frozen', 'offload', 'lora', 'zero', 'autocast'];
 
 export function setUp(job: Job, model: Model): Setup {
   const trainer = job.trainer ?? model.usualTrainer;
   const profile = PROFILES[trainer];
   const ignored = ignoredOptions(job, model);
-  const given = Object.entries(job).filter(([name, value]) => value !== undefined && !ignored.includes(name));
-  const filled = {
-    trainer,
-    ...defaultsOf(job, model, profile),
-    ...(Object.fromEntries(given.filter(([name]) => name !== 'model')) as Pick<Job, 'batchSize'>),
-  };
+  const given = defined({
+    ...job,
+    ...Object.fromEntries([...ignored, 'model', 'unmodelled'].map((name) => [name, undefined])),
+  }) as Job;
+  const chosen = { trainer, ...defaultsOf(given, model, profile), ...(given as Pick<Job, 'batchSize'>) };
+  const filled = { ...chosen, lora: loraOf(given.lora, chosen.quantization, model), zero: zeroOf(given) };
   const settings: Settings = { ...filled, imageSize: sidesOf(filled.imageSize, model.imageStride) };
-  if (settings.head !== null && !model.heads?.includes(settings.head)) {
-    throw outOfRange('head', `one of ${model.heads?.join(', ')} for ${model.name}`, settings.head);
-  }
+  checkFits(job, settings, model);
 
-  const defaulted = Object.entries(filled).filter(
-    ([name, value]) => value !== null && job[name as keyof Job] === undefined && !UNREMARKABLE.includes(name),
-  );
+  const stated = Object.entries(filled).filter(([, value]) => value !== null);
+  const defaulted = stated.filter(([name]) => job[name as keyof Job] === undefined && !UNREMARKABLE.includes(name));
+  const isRounded = String(settings.imageSize) !== String(sidesOf(filled.imageSize));
   const assumptions = [
     ...defaulted.map(([name, value]) => `${name}: ${JSON.stringify(value).replaceAll('"', '')}`),
     ...ignored.map((name) => `${name} is ignored: it does not apply to ${model.name}.`),
+    ...remarksOn(job, settings),
     ...(model.notes ?? []),
+    ...(isRounded
+      ? [`imageSize is rounded up to ${settings.imageSize!.join(' x ')}, a multiple of the model's stride.`]
+      : []),
   ];
-  if (String(settings.imageSize) !== String(sidesOf(filled.imageSize))) {
-    assumptions.push(
-      `imageSize is rounded up to ${settings.imageSize!.join(' x ')}, a multiple of the model's stride.`,
-    );
-  }
-  return { model, profile, settings, assumptions };
+  const whole = {
+    model: model.source ?? job.model,
+    ...Object.fromEntries(stated),
+    ...defined({ unmodelled: job.unmodelled }),
+  } as Job;
+  return { model, profile, settings, job: whole, assumptions, caveats: caveatsOf(job, model, ignored) };
 }
 
-type Defaults = Omit<Settings, 'trainer' | 'batchSize' | 'imageSize'> & { imageSize: Job['imageSize'] | null };
-
-function defaultsOf(job: Job, { defaults, traced }: Model, profile: Profile): Defaults {
-  const torchVersion = job.torchVersion ?? profile.defaults.torchVersion;
-  const attention = defaults.attention && (hasTorch({ torchVersion }, 2, 0) ? defaults.attention : 'eager');
-  const accumulation = Math.round((profile.nominalBatchSize ?? 0) / (job.batchSize * (job.gpus ?? 1)));
-  return {
-    imageSize: defaults.imageSize ?? null,
-    sequenceLength: defaults.sequenceLength ?? null,
-    classes: defaults.classes ?? null,
-    labelsPerImage: defaults.labelsPerImage ?? null,
-    head: defaults.head ?? null,
-    attention: attention ?? null,
-    ...profile.defaults,
-    checkpointing: false,
-    gradientAccumulation: Math.max(1, accumulation),
-    gpus: 1,
-    lora: null,
-    expandableSegments: false,
-    maxSplitSizeMb: null,
-    ...traced?.settings,
-  };
+function remarksOn(job: Job, { gpus, sharding, lora, quantization, zero, optimizer }: Settings): string[] {
+  return [
+    gpus > 1 &&
+      !sharding &&
+      `The ${gpus} GPUs run DistributedDataParallel (DDP), so each holds the whole model. Give sharding if they share it.`,
+    lora && !job.lora && `Quantized weights cannot be trained, so LoRA adapters of rank ${lora.rank} are.`,
+    quantization && 'Quantized layers compute in half precision.',
+    zero &&
+      job.zero?.reduceBucketSize === undefined &&
+      `DeepSpeed's reduce bucket has its default of ${zero.reduceBucketSize} elements.`,
+    optimizer.startsWith('paged') &&
+      "The optimizer's paged state is counted as host RAM. It takes the GPU's spare memory, which nvidia-smi shows, until the job needs that.",
+  ].filter((remark) => typeof remark === 'string');
 }
 
-function ignoredOptions(job: Job, model: Model): string[] {
-  const ignored: string[] = MODEL_OPTIONS.filter((name) => job[name] !== undefined && !(name in model.defaults));
-  if (job.checkpointing && !model.hasCheckpoints) ignored.push('checkpointing');
-  if (job.lora && !model.hasLora) ignored.push('lora');
-  return ignored;
-}
-
-function sidesOf(size: Defaults['imageSize'], stride = 1): Settings['imageSize'] {
+function sidesOf(size: Job['imageSize'] | null, stride = 1): Settings['imageSize'] {
   if (size === null || size === undefined) return null;
   const [height, width] = typeof size === 'number' ? [size, size] : size;
   return [roundUp(height, stride), roundUp(width, stride)];

@@ -33,10 +33,11 @@ export function estimateView(subject: string, estimate: Estimate, plan: Plan | n
   return [headline, ...lines.map((text) => ({ text: printable(text) }))];
 }
 
-export function estimateHeadline(subject: string, { verdict, gpu }: Estimate): string {
-  if (verdict === null) return `${subject}; add --gpu for a verdict.`;
+export function estimateHeadline(subject: string, { verdict, gpu, caveats }: Estimate): string {
+  const without = caveats.length > 0 ? ` Not counted: ${caveats.join('; ')}.` : '';
+  if (verdict === null) return `${subject}; add --gpu for a verdict.${without}`;
   const where = `${gpu?.name ?? 'the GPU'}, which has ${formatBytes(gpu!.availableBytes!)} for it`;
-  return `${verdict.toUpperCase()}: ${subject} ${VERDICTS[verdict].words} on ${where}.`;
+  return `${verdict.toUpperCase()}: ${subject} ${VERDICTS[verdict].words} on ${where}.${without}`;
 }
 
 export function estimateFacts({ deviceBytes, range, host, parameters }: Estimate): [label: string, text: string][] {

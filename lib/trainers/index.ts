@@ -1,19 +1,37 @@
+import { axolotl } from './axolotl';
 import { fastai } from './fastai';
 import { keras } from './keras';
 import { lightning } from './lightning';
+import { llamaFactory } from './llama-factory';
 import { metricLogger } from './metric-logger';
 import { mmengine } from './mmengine';
 import type { Output } from './profile';
 import { pytorch } from './pytorch';
 import { tao } from './tao';
 import { torchtitan } from './torchtitan';
+import { torchtune } from './torchtune';
 import { transformers } from './transformers';
+import { trl } from './trl';
 import { ultralytics } from './ultralytics';
 import { yolor } from './yolor';
 import { yolov5 } from './yolov5';
 
 /** The values of a job's `trainer`. Where two could claim a command, a line or a traceback, the earlier has it. */
-export const PROFILES = { pytorch, ultralytics, yolov5, yolor, fastai, lightning, transformers, tao, mmengine };
+export const PROFILES = {
+  pytorch,
+  ultralytics,
+  yolov5,
+  yolor,
+  fastai,
+  lightning,
+  transformers,
+  tao,
+  mmengine,
+  trl,
+  axolotl,
+  'llama-factory': llamaFactory,
+  torchtune,
+};
 
 /** With those whose output is all that we know. */
 export const OUTPUTS: Record<string, Output> = { ...PROFILES, keras, 'metric-logger': metricLogger, torchtitan };

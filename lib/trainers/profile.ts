@@ -15,6 +15,11 @@ type Settable = { model: string } & Stated<
   | 'attention'
   | 'workers'
   | 'pinMemory'
+  | 'lora'
+  | 'quantization'
+  | 'loss'
+  | 'sharding'
+  | 'offload'
 >;
 
 /** For each option that the trainer lets a user set: its command-line arguments, or none where it is set in code. */
@@ -52,6 +57,14 @@ export interface Banner {
 /** What it does around the model. The estimator gives each habit its effect. */
 export interface Habits {
   defaults: Stated<'precision' | 'optimizer' | 'workers' | 'pinMemory' | 'cudnnBenchmark' | 'torchVersion'>;
+  /** For a language model, in place of the model's and the above. A `precision` here overrides the checkpoint's. */
+  textDefaults?: Partial<
+    Stated<'precision' | 'sequenceLength' | 'checkpointing' | 'loss' | 'attention' | 'autocast' | 'fsdpVersion'>
+  >;
+  /** Its LoRA adapters have the type of the other weights, where PEFT would make them fp32. */
+  narrowsAdapters?: 'always' | 'if-quantized';
+  /** Its chunked loss cuts a batch into this many parts. */
+  lossChunks?: number;
   /** It accumulates gradients by itself, up to this many samples. */
   nominalBatchSize?: number;
   /** It keeps a moving average of the weights on the GPU. */

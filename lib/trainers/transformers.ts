@@ -1,7 +1,7 @@
 // The Hugging Face Trainer, and what Axolotl, Unsloth and ms-swift add to its lines.
 import type { Job } from '../contract/job';
 import { GiB } from '../contract/units';
-import type { Profile } from './profile';
+import type { Habits, Profile } from './profile';
 import { pytorch } from './pytorch';
 import { count, flag, type Read } from './shared/arguments';
 import { memoryOf, secondsIn, type Format, type ProgressLine } from './shared/progress-line';
@@ -16,10 +16,15 @@ const SWIFT_ELAPSED = /elapsed_time['"]: ?['"](?:(\d{1,4})d )?(?:(\d\d?)h )?(?:(
 const EPOCH = String.raw`(\d{1,9}(?:\.\d{1,20})?(?:e-\d\d)?)`;
 const SWIFT_EPOCH = new RegExp(String.raw`['"]epoch['"]: ?['"]?${EPOCH}`);
 
-export const transformers: Profile = {
+/** Also those of the trainers that are built on it. */
+export const TRAINER_HABITS: Habits = {
   defaults: { ...pytorch.defaults, pinMemory: true },
   update: { way: 'fused', fromTorch: [2, 8] },
   turnsCacheOff: true,
+};
+
+export const transformers: Profile = {
+  ...TRAINER_HABITS,
   flags: {
     ...pytorch.flags,
     batchSize: (size) => ['--per_device_train_batch_size', `${size}`],

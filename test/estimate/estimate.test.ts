@@ -67,7 +67,7 @@ test('each optimizer keeps the state that it is known for', () => {
     const { breakdown, parameters } = estimate({ model: 'bert-base-uncased', batchSize: 16, optimizer });
     return Math.round(breakdown.optimizerBytes / parameters);
   };
-  expect(OPTIMIZERS.map(perParameter)).toEqual([0, 4, 8, 8, 2, 0, 4]);
+  expect(OPTIMIZERS.map(perParameter)).toEqual([0, 4, 8, 8, 2, 0, 0, 0, 4]);
 });
 
 test('accumulation and DDP each keep one more copy of the gradients', () => {

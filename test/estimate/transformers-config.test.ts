@@ -46,7 +46,6 @@ describe('a Hugging Face config', () => {
 
   test.each([
     [{ model_type: 'bert', architectures: ['BertForQuestionAnswering'] }, 'BertForQuestionAnswering is not modelled'],
-    [{ model_type: 'llama', quantization_config: { bits: 4 } }, 'quantization_config is not modelled'],
   ])('says what it leaves out of %j', (config, note) => {
     expect(modelFromHuggingFace(config).notes!.join()).toContain(note);
   });

@@ -109,8 +109,8 @@ describe('attention', () => {
 
   test('older libraries repeat the key-value heads for sdpa', () => {
     const repeatedBytes = 2 * 2 * (2 * 1024 * (256 - 64) * 2);
-    const bytes = (torchVersion: string) => keptBytes({ config: GROUPED }, { ...at, torchVersion });
-    expect(bytes('2.5') - bytes('2.8')).toBe(repeatedBytes);
+    const bytes = (transformersVersion: string) => keptBytes({ config: GROUPED }, { ...at, transformersVersion });
+    expect(bytes('4.53') - bytes('4.54')).toBe(repeatedBytes);
   });
 
   test('a sliding window costs sdpa a mask in each layer, and flash nothing', () => {

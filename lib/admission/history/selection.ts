@@ -43,18 +43,20 @@ export function observationsFor(job: Job, runs: Iterable<PastRun>): Observation[
 }
 
 /** An observation inherits what it leaves out from the job, so the defaults that the run had are spelt out. */
-function restated(run: PastRun, job: Job, { model, settings }: Setup): Candidate | null {
+function restated(run: PastRun, job: Job, { model, job: whole }: Setup): Candidate | null {
   let past: Setup;
   try {
     past = setUp({ ...run.job, model: job.model }, model);
   } catch {
     return null;
   }
-  const names = Object.keys(job) as (keyof PastRun['job'])[];
-  const defaulted = names.filter((name) => !(name in run.job) && (settings[name] ?? null) !== null);
+  const names = Object.keys(job).filter(
+    (name) => name !== 'model' && name !== 'unmodelled',
+  ) as (keyof PastRun['job'])[];
+  const defaulted = names.filter((name) => !(name in run.job) && name in whole);
   // There is no way to say "without LoRA".
-  if (defaulted.some((name) => past.settings[name] === null)) return null;
-  const defaults = Object.fromEntries(defaulted.map((name) => [name, past.settings[name]]));
+  if (defaulted.some((name) => !(name in past.job))) return null;
+  const defaults = Object.fromEntries(defaulted.map((name) => [name, past.job[name]]));
   return { ...run, job: { ...defaults, ...run.job }, family: comparable(past) };
 }
 

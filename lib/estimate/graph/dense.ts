@@ -6,14 +6,14 @@ import { bytesOf, sizeOf, type DType, type Tensor } from './graph';
 
 export interface LinearOptions {
   bias?: boolean;
-  /** An existing parameter, for tied weights. */
+  /** An existing parameter. One of three dimensions is a stack of experts, each with its own bias. */
   weight?: Tensor;
 }
 
 export function linear(x: Tensor, features: number, options: LinearOptions = {}): Tensor {
   const { graph } = x;
   const { bias = true, weight = graph.parameter([features, sizeOf(x, -1)]) } = options;
-  const biases = bias ? [autocastDown(graph.parameter([features]))] : [];
+  const biases = bias ? [autocastDown(graph.parameter([...weight.shape.slice(0, -2), features]))] : [];
   const [matrix, input] = [autocastDown(weight), autocastDown(x)];
   const inputs = [input, matrix, ...biases];
   const output = graph.result(x.shape.with(-1, features), matrix.dtype, inputs);
@@ -39,7 +39,7 @@ export function embedding(ids: Tensor, table: Tensor): Tensor {
  */
 export function tied(table: Tensor): Tensor {
   const { graph } = table;
-  const backwardScratchBytes = graph.autocast ? 0 : bytesOf(table);
+  const backwardScratchBytes = graph.autocast && table.dtype === 'float' ? 0 : bytesOf(table);
   return graph.run({ inputs: [table], outputs: [graph.alias(table, table.shape)], backwardScratchBytes });
 }
 

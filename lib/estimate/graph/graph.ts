@@ -3,6 +3,7 @@ import { WatchGpuError } from '../../contract/error';
 import { PROFILES } from '../../trainers';
 import type { Habits } from '../../trainers/profile';
 import type { Settings } from '../settings';
+import { isWithin, joinPath } from './modules';
 
 /** fp16 and bf16 are both `half`; masks are `byte`. */
 export type DType = 'float' | 'half' | 'long' | 'byte';
@@ -23,6 +24,13 @@ export interface Tensor {
   readonly dtype: DType;
   readonly storage: Storage;
   readonly needsGradient: boolean;
+}
+
+export interface Parameter extends Tensor {
+  /** Of its module. */
+  readonly path: string;
+  /** Of each element as it is stored. `dtype` is what it is computed in. */
+  readonly bits: number;
 }
 
 export type Layout = Pick<Tensor, 'shape' | 'dtype'>;
@@ -61,6 +69,8 @@ export interface Op extends LibraryCall {
   saves?: readonly Tensor[] | undefined;
   /** An input's gradient is the output's, or a slice of it, unless it has to be cast or summed. */
   passesGradient?: boolean | undefined;
+  /** What it saves are its inputs' gradients, worked out beforehand. */
+  savesGradients?: boolean | undefined;
   /** Temporaries that live only while the op runs. */
   scratchBytes?: number | undefined;
   backwardScratchBytes?: number | undefined;
@@ -99,17 +109,23 @@ export class Graph {
   /** False for a validation pass: no gradients, dropout or batch statistics. */
   readonly isTraining: boolean;
   readonly weightType: DType;
+  /** The passes run on half-precision weights, of which sharding keeps the fp32 originals. */
+  readonly hasMasterWeights: boolean;
   readonly ops: Op[] = [];
   readonly storages: Storage[] = [];
-  readonly parameters: Tensor[] = [];
+  readonly parameters: Parameter[] = [];
   readonly buffers: Tensor[] = [];
   readonly inputs: Tensor[] = [];
-  readonly checkpoints: Span[] = [];
+  /** The model's repeated layers, in order. */
+  readonly blocks: Span[] = [];
+  /** The paths of the modules that LoRA could adapt. */
+  readonly projections: string[] = [];
   /** For each tensor that `hold` was called on, the number of ops that had run. */
   readonly holds = new Map<Storage, number>();
   autocast: boolean;
-  /** Whether parameters declared from now on are frozen. */
-  freezes: boolean;
+  /** Of the module that is running. */
+  path = '';
+  #isAlwaysTrained = false;
   tensorCount = 0;
   #tracksGradients: boolean;
 
@@ -117,14 +133,35 @@ export class Graph {
     this.settings = settings;
     this.habits = PROFILES[settings.trainer];
     this.isTraining = isTraining;
-    this.weightType = settings.precision === 'fp16' || settings.precision === 'bf16' ? 'half' : 'float';
-    this.autocast = settings.precision.startsWith('amp');
-    this.freezes = settings.lora !== null;
+    const [isMixed, isDeepSpeed] = [settings.precision.startsWith('amp'), settings.zero !== null];
+    this.hasMasterWeights = isDeepSpeed ? settings.precision !== 'fp32' : isMixed && settings.sharding !== null;
+    this.weightType = settings.precision === 'fp32' || (isMixed && !this.hasMasterWeights) ? 'float' : 'half';
+    this.autocast = !isDeepSpeed && (isMixed || settings.autocast === true);
     this.#tracksGradients = isTraining;
   }
 
-  parameter(shape: Shape, { dtype = this.weightType, isFrozen = this.freezes } = {}): Tensor {
-    return this.#declare(this.parameters, this.#tensor(shape, dtype, 'resident', !isFrozen));
+  get checkpoints(): readonly Span[] {
+    return this.settings.checkpointing ? this.blocks : [];
+  }
+
+  /** Whether PEFT trains a copy of the running module, beside its frozen original. */
+  get isCopiedForTraining(): boolean {
+    const { lora } = this.settings;
+    return lora !== null && (this.#isAlwaysTrained || lora.alsoTrain.some((name) => isWithin(this.path, name)));
+  }
+
+  /** It belongs to the running module. Unless `isFrozen` says, the job decides whether it is trained. */
+  parameter(shape: Shape, options: { dtype?: DType; bits?: number; isFrozen?: boolean } = {}): Parameter {
+    const { dtype = this.weightType, bits = 8 * ELEMENT_BYTES[dtype] } = options;
+    const { path, settings } = this;
+    const isCopy = options.isFrozen === undefined && this.isCopiedForTraining;
+    if (isCopy) this.parameter(shape, { dtype, isFrozen: true });
+    const isFrozen = options.isFrozen ?? (settings.lora !== null && !isCopy);
+    const needsGradient = !isFrozen && !settings.frozen.some((name) => isWithin(path, name));
+    const storage = this.#storage(shape, bits / 8, 'resident');
+    const parameter = { graph: this, id: this.tensorCount++, shape, dtype, storage, needsGradient, path, bits };
+    this.parameters.push(parameter);
+    return parameter;
   }
 
   buffer(shape: Shape, dtype = this.weightType): Tensor {
@@ -157,6 +194,7 @@ export class Graph {
       outputs: op.outputs,
       saves: op.saves,
       passesGradient: op.passesGradient,
+      savesGradients: op.savesGradients,
       scratchBytes: op.scratchBytes,
       backwardScratchBytes: op.backwardScratchBytes,
       backward: op.backward,
@@ -172,11 +210,20 @@ export class Graph {
     for (const { storage } of tensors) this.holds.set(storage, this.ops.length);
   }
 
-  /** A part that gradient checkpointing recomputes instead of keeping. Parts do not nest. */
-  checkpoint<Result>(part: () => Result): Result {
-    const start = this.ops.length;
+  /** Runs a part as the child of this name. `isAlwaysTrained` is for a head that is new, and so trained under LoRA too. */
+  module<Result>(name: string, part: () => Result, { isAlwaysTrained = false } = {}): Result {
+    const [path, wasAlwaysTrained] = [this.path, this.#isAlwaysTrained];
+    [this.path, this.#isAlwaysTrained] = [joinPath(path, name), wasAlwaysTrained || isAlwaysTrained];
     const result = part();
-    if (this.settings.checkpointing && this.ops.length > start) this.checkpoints.push({ start, end: this.ops.length });
+    [this.path, this.#isAlwaysTrained] = [path, wasAlwaysTrained];
+    return result;
+  }
+
+  /** A module that checkpointing recomputes, and sharding gathers, as a whole. Blocks do not nest. */
+  block<Result>(name: string, part: () => Result): Result {
+    const start = this.ops.length;
+    const result = this.module(name, part);
+    if (this.ops.length > start) this.blocks.push({ start, end: this.ops.length });
     return result;
   }
 
@@ -200,12 +247,12 @@ export class Graph {
   }
 
   #tensor(shape: Shape, dtype: DType, memory: Storage | Storage['role'], needsGradient: boolean): Tensor {
-    const storage = typeof memory === 'string' ? this.#storage(shape, dtype, memory) : memory;
+    const storage = typeof memory === 'string' ? this.#storage(shape, ELEMENT_BYTES[dtype], memory) : memory;
     return { graph: this, id: this.tensorCount++, shape, dtype, storage, needsGradient };
   }
 
-  #storage(shape: Shape, dtype: DType, role: Storage['role']): Storage {
-    const bytes = bytesOf({ shape, dtype });
+  #storage(shape: Shape, elementBytes: number, role: Storage['role']): Storage {
+    const bytes = Math.ceil(elementsOf(shape) * elementBytes);
     if (!(bytes <= LARGEST_TENSOR_BYTES)) {
       throw new RangeError(
         `The job needs a tensor of ${shape.join(' x ')} elements, over the limit of 64 TiB; check batchSize, imageSize, sequenceLength and the model's sizes`,

@@ -18,17 +18,19 @@ const LONGEST_JSON = 2 ** 24;
 
 export function modelFromConfig(config: object | string): Model {
   if (isTrace(config)) return modelFromTrace(config);
-  if (typeof config !== 'string') return isYoloYaml(config) ? modelFromYaml(config) : modelFromHuggingFace(config);
+  if (typeof config !== 'string')
+    return { ...(isYoloYaml(config) ? modelFromYaml(config) : modelFromHuggingFace(config)), source: { config } };
   const text = config.replace(/^\uFEFF/, '');
   const isJson = /^\s*\{/.test(text);
   const longest = isJson ? LONGEST_JSON : LIMITS.characters;
   if (text.length > longest) throw CONFIG.error(`it has ${text.length} characters, over the limit of ${longest}`);
   if (text.includes('\0')) throw CONFIG.error(`it is binary or UTF-16; give ${KINDS}, in UTF-8`);
   if (isJson) return modelFromConfig(parseJson(text));
-  if (isDarknet(text)) return modelFromDarknet(text);
+  if (isDarknet(text)) return { ...modelFromDarknet(text), source: { config: text.replaceAll('\r', '') } };
 
   const { document, lines } = parseYaml(text);
-  if (typeof document === 'object' && document !== null && isYoloYaml(document)) return modelFromYaml(document, lines);
+  if (typeof document === 'object' && document !== null && isYoloYaml(document))
+    return { ...modelFromYaml(document, lines), source: { config: document } };
   throw CONFIG.error(`it does not describe a model; give ${KINDS}`);
 }
 

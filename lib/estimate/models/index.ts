@@ -27,7 +27,7 @@ export function findModel(model: Job['model']): Model {
 function namedModel(given: string): Model {
   const bare = given.trim().replace(OWNER, '').replace(VARIANT, '');
   const name = Object.hasOwn(CATALOG, bare) ? bare : modelNames().find((known) => keyOf(known) === keyOf(bare));
-  if (name !== undefined) return CATALOG[name]!();
+  if (name !== undefined) return { ...CATALOG[name]!(), source: name };
   const accepted = `a known name (the nearest are ${nearest(bare, modelNames())}), { config }, { parameters } or { trace }`;
   throw outOfRange('model', accepted, given);
 }

@@ -1,4 +1,4 @@
-import type { Head, Job, Precision, Trainer } from '../../contract/job';
+import type { Head, Job, Precision, Quantization, Trainer } from '../../contract/job';
 import type { Graph, Tensor } from '../graph/graph';
 import type { Settings } from '../settings';
 
@@ -12,14 +12,25 @@ export interface Pass {
 export interface Model {
   name: string;
   usualTrainer: Trainer;
+  /** The job's `model` in one spelling, however it was typed or saved. */
+  source?: Job['model'];
   /** An option that is missing here has no meaning for the model. */
-  defaults: Pick<Job, 'imageSize' | 'sequenceLength' | 'classes' | 'labelsPerImage' | 'head' | 'attention'>;
+  defaults: Pick<Job, 'imageSize' | 'sequenceLength' | 'classes' | 'labelsPerImage' | 'head' | 'attention' | 'loss'>;
   heads?: readonly Head[];
   /** Image sides are rounded up to a multiple of this, as the trainer does. */
   imageStride?: number;
-  /** Whether `forward` marks parts for gradient checkpointing. */
+  /** Whether `forward` marks blocks, which checkpointing and sharding go by. */
   hasCheckpoints?: boolean;
-  hasLora?: boolean;
+  /** Only where its linear layers are projections. `synonyms` are other versions' names for them. */
+  lora?: { targets: readonly string[]; synonyms?: ReadonlyMap<string, string> };
+  /** Of a model of transformers: how its published weights are stored. */
+  checkpoint?: {
+    precision?: 'fp16' | 'bf16' | undefined;
+    quantization?: Quantization | undefined;
+    foreignQuantization?: string | undefined;
+  };
+  /** What about the model changes its memory and is not modelled, for the estimate's `caveats`. */
+  caveats?: readonly string[];
   /** Only the size is known, so the architecture is a guess. */
   isGuess?: boolean;
   /** Of a trace: the precisions that it holds, and how the model was set up, which outranks the trainer's defaults. */

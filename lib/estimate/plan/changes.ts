@@ -49,7 +49,7 @@ export function smallerOptimizer({ settings, profile, model }: Setup): Change | 
 }
 
 export function lora({ settings, model }: Setup, { capability }: Chip): Change | null {
-  if (settings.lora || !model.hasLora) return null;
+  if (settings.lora || !model.lora) return null;
   const precision = capability >= FIRST_BF16 ? 'bf16' : 'fp16';
   const text = `train only LoRA adapters of rank ${USUAL_LORA_RANK}, on weights loaded in ${precision}`;
   return { id: 'lora', text, job: { lora: { rank: USUAL_LORA_RANK }, precision } };

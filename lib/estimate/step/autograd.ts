@@ -87,6 +87,7 @@ export class Autograd {
         continue;
       }
       const isReached = op.outputs.some((output) => this.gradients.has(output));
+      if (op.savesGradients) this.#tape.releaseAll(this.#saved[index]?.splice(0) ?? []);
       const computed = isReached ? this.gradients.compute(op) : [];
       if (isReached) {
         this.#libraries.call(op, 'backward');

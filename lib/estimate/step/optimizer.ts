@@ -1,15 +1,17 @@
 import type { Optimizer } from '../../contract/job';
 import type { Tape } from '../allocator/tape';
-import { bytesOf, elementsOf, type Tensor } from '../graph/graph';
+import { bytesOf, elementsOf, type Layout } from '../graph/graph';
 
 /** One parameter after another; all at once, with temporaries for all; or in one kernel with none. */
 export type Implementation = 'loop' | 'foreach' | 'fused';
 
 interface Recipe {
   /** The sizes of the tensors that are kept for a parameter. */
-  state(parameter: Tensor): number[];
+  state(parameter: Layout): number[];
   /** How many tensors of the parameter's size an update makes. A count that is missing is that of `loop`, in a loop. */
   temporaries: { loop: number; foreach?: number; fused?: number };
+  /** The moments of large tensors are in CUDA's managed memory, which the driver moves to the host when the card is full. */
+  isPaged?: boolean;
 }
 
 const FLOAT_BYTES = 4;
@@ -17,8 +19,17 @@ const FLOAT_BYTES = 4;
 const QUANTIZED_BLOCK = 256;
 const LEAST_QUANTIZED = 4096;
 
-const copies = (count: number) => (parameter: Tensor) => new Array<number>(count).fill(bytesOf(parameter));
+const copies = (count: number) => (parameter: Layout) => new Array<number>(count).fill(bytesOf(parameter));
 const ADAM: Recipe = { state: copies(2), temporaries: { loop: 2, foreach: 1, fused: 0 } };
+const floatMoments = ({ shape }: Layout): number[] => copies(2)({ shape, dtype: 'float' });
+const ADAM_8BIT: Recipe = {
+  state: (parameter) => {
+    const elements = elementsOf(parameter.shape);
+    const moment = [elements, FLOAT_BYTES * Math.ceil(elements / QUANTIZED_BLOCK)];
+    return elements < LEAST_QUANTIZED ? floatMoments(parameter) : [...moment, ...moment];
+  },
+  temporaries: { loop: 0 },
+};
 
 const RECIPES: Readonly<Record<Optimizer, Recipe>> = {
   sgd: { state: copies(0), temporaries: { loop: 0 } },
@@ -26,15 +37,9 @@ const RECIPES: Readonly<Record<Optimizer, Recipe>> = {
   adam: ADAM,
   adamw: ADAM,
   rmsprop: { state: copies(1), temporaries: { loop: 1, foreach: 1 } },
-  'adamw-8bit': {
-    state: ({ shape }) => {
-      const elements = elementsOf(shape);
-      const scaleBytes = FLOAT_BYTES * Math.ceil(elements / QUANTIZED_BLOCK);
-      const moment = elements < LEAST_QUANTIZED ? [FLOAT_BYTES * elements] : [elements, scaleBytes];
-      return [...moment, ...moment];
-    },
-    temporaries: { loop: 0 },
-  },
+  'adamw-8bit': ADAM_8BIT,
+  'paged-adamw': { ...ADAM_8BIT, state: floatMoments, isPaged: true },
+  'paged-adamw-8bit': { ...ADAM_8BIT, isPaged: true },
   adafactor: {
     state: ({ shape }) => {
       const factors = shape.length < 2 ? [shape] : [shape.slice(0, -1), shape.toSpliced(-2, 1)];
@@ -44,7 +49,7 @@ const RECIPES: Readonly<Record<Optimizer, Recipe>> = {
   },
 };
 
-export function createOptimizerState(tape: Tape, optimizer: Optimizer, parameters: readonly Tensor[]): void {
+export function createOptimizerState(tape: Tape, optimizer: Optimizer, parameters: readonly Layout[]): void {
   for (const parameter of parameters) {
     for (const bytes of RECIPES[optimizer].state(parameter)) tape.allocate(bytes, 'optimizer');
   }
@@ -54,7 +59,7 @@ export function updateParameters(
   tape: Tape,
   optimizer: Optimizer,
   implementation: Implementation,
-  parameters: readonly Tensor[],
+  parameters: readonly Layout[],
 ): void {
   const { temporaries } = RECIPES[optimizer];
   const count = temporaries[implementation] ?? temporaries.loop;

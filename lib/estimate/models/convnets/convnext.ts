@@ -25,7 +25,7 @@ function features(images: Tensor, width: number, depths: readonly number[]): Ten
   let x = normalizeChannels(conv2d(images, width, { kernel: 4, stride: 4, padding: 0, bias: true }));
   depths.forEach((depth, stage) => {
     if (stage > 0) x = downsample(x);
-    for (let index = 0; index < depth; index++) x = x.graph.checkpoint(() => block(x));
+    for (let index = 0; index < depth; index++) x = x.graph.block('', () => block(x));
   });
   return x;
 }

@@ -22,8 +22,8 @@ function dynamicUnet(images: Tensor, classes: number, encoder: ResNet): Tensor {
   const deepest = skips.pop()!;
   const width = channelsOf(deepest);
   let x = convRelu(convRelu(outputActivation(batchNorm(deepest)), 2 * width), width);
-  for (const skip of skips.toReversed()) x = graph.checkpoint(() => unetBlock(x, skip, skip === skips[0]));
-  return graph.checkpoint(() => {
+  for (const skip of skips.toReversed()) x = graph.block('', () => unetBlock(x, skip, skip === skips[0]));
+  return graph.block('', () => {
     const merged = concat([resizeTo(pixelShuffle(x, channelsOf(x)), images), images]);
     const branch = conv2d(convRelu(merged, channelsOf(merged)), channelsOf(merged), { kernel: 3, bias: true });
     return conv2d(relu(add(branch, merged)), classes, { kernel: 1, bias: true });

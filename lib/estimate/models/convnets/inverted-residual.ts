@@ -70,7 +70,7 @@ function network(images: Tensor, classes: number, architecture: Architecture): T
   for (const [expansion, kernel, stride, channels, depth] of stages) {
     for (let index = 0; index < depth; index++) {
       const window = { kernel, stride: index === 0 ? stride : 1 };
-      x = x.graph.checkpoint(() => block(x, expansion, channels, window, isEfficientNet));
+      x = x.graph.block('', () => block(x, expansion, channels, window, isEfficientNet));
     }
   }
   return linear(dropout(globalPool(activated(x, headChannels, { kernel: 1 })), 0.2), classes);

@@ -38,7 +38,7 @@ export function resnetFeatures(images: Tensor, { branch, depths }: ResNet): Tens
   let x = maxPool(stem, { kernel: 3, stride: 2 });
   const stages = depths.map((depth, stage) => {
     for (let block = 0; block < depth; block++) {
-      x = x.graph.checkpoint(() => residual(x, branch, 64 * 2 ** stage, stage > 0 && block === 0 ? 2 : 1));
+      x = x.graph.block('', () => residual(x, branch, 64 * 2 ** stage, stage > 0 && block === 0 ? 2 : 1));
     }
     return x;
   });

@@ -56,7 +56,7 @@ function decode(levels: readonly Tensor[], upsample: (x: Tensor, skip: Tensor) =
 }
 
 function doubleConvolution(x: Tensor, width: number): Tensor {
-  return x.graph.checkpoint(() => relu(convNorm(relu(convNorm(x, width, { kernel: 3 })), width, { kernel: 3 })));
+  return x.graph.block('', () => relu(convNorm(relu(convNorm(x, width, { kernel: 3 })), width, { kernel: 3 })));
 }
 
 /** Pads where pooling dropped an odd row or column. */
@@ -66,7 +66,7 @@ function transposeUp(x: Tensor, skip: Tensor): Tensor {
 }
 
 function interpolateUp(x: Tensor, skip: Tensor): Tensor {
-  return x.graph.checkpoint(() => relu(convNorm(interpolate(x, areaOf(skip)), channelsOf(skip), { kernel: 1 })));
+  return x.graph.block('', () => relu(convNorm(interpolate(x, areaOf(skip)), channelsOf(skip), { kernel: 1 })));
 }
 
 function fcnHead(x: Tensor): Tensor {

@@ -27,7 +27,7 @@ function vgg(depths: readonly number[], normalize: (x: Tensor) => Tensor) {
   };
   const hidden = (x: Tensor): Tensor => dropout(relu(linear(x, 4096)), 0.5);
   return classifier((images, classes) => {
-    const features = WIDTHS.reduce((x, width, i) => x.graph.checkpoint(() => stage(x, width, depths[i]!)), images);
+    const features = WIDTHS.reduce((x, width, i) => x.graph.block('', () => stage(x, width, depths[i]!)), images);
     return linear(hidden(hidden(flatten(averagePool(features, [7, 7])))), classes);
   });
 }

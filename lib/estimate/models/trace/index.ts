@@ -16,6 +16,7 @@ export function modelFromTrace(given: object | string): Model {
   const hasCheckpoints = recordings[precisions[0]!]!.steps.some((step) => 'checkpoint' in step);
   return {
     name,
+    source: { trace },
     usualTrainer: 'pytorch',
     defaults: {},
     hasCheckpoints,

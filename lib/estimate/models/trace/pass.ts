@@ -22,7 +22,7 @@ export function passOf(recording: Recording, graph: Graph): Pass {
       for (const tensor of tensors.all(step.frees)) graph.hold(tensor);
       if (!('checkpoint' in step)) continue;
       if (isInCheckpoint) depth += step.checkpoint === 'start' ? 1 : -1;
-      else if (step.checkpoint === 'start') graph.checkpoint(() => runSteps(true));
+      else if (step.checkpoint === 'start') graph.block('', () => runSteps(true));
       if (depth < 0) return;
     }
   };

@@ -3,6 +3,7 @@ import { embedding, layerNorm } from '../../graph/dense';
 import { add, dropout, outputActivation } from '../../graph/elementwise';
 import { sizeOf, type Tensor } from '../../graph/graph';
 import { slice } from '../../graph/layout';
+import { classifier, projection } from '../../graph/projection';
 import type { Model } from '../model';
 import { ACTIVATIONS, type Activation } from './activations';
 import { MOST, type ConfigReader } from './config-reader';
@@ -29,6 +30,7 @@ interface Encoder {
 }
 
 const BERT_NAMES = {
+  layers: 'encoder.layer',
   query: 'attention.self.query',
   key: 'attention.self.key',
   value: 'attention.self.value',
@@ -40,6 +42,7 @@ const BERT_NAMES = {
 };
 
 const DISTILBERT_NAMES = {
+  layers: 'transformer.layer',
   query: 'attention.q_lin',
   key: 'attention.k_lin',
   value: 'attention.v_lin',
@@ -111,18 +114,19 @@ function encoderModel(name: string, config: ConfigReader, encoder: Encoder): Mod
     positions: { count: encoder.positions - encoder.unusedPositions, key: 'max_position_embeddings' },
     loraTargets: [names.query, names.value],
     forward(run) {
-      const { graph, linears, classes } = run;
-      const table = wordTable(run, encoder.vocabulary, width, isTied);
-      let x = embed(run, table, encoder);
-      for (let i = 0; i < encoder.layers; i++) x = graph.checkpoint(() => layer(run, x, encoder));
+      const { graph, classes } = run;
+      const table = wordTable(run, 'embeddings.word_embeddings', encoder.vocabulary, width, isTied);
+      let x = graph.module('embeddings', () => embed(run, table, encoder));
+      for (let i = 0; i < encoder.layers; i++) x = graph.block(`${names.layers}.${i}`, () => layer(x, encoder));
 
       if (classes === null) {
-        const transformed = layerNorm(encoder.activation(linears.apply(names.transform, x, width)));
-        return predicting(linears.toVocabulary(names.logits, transformed, table, { isTied, bias: true }));
+        const transformed = layerNorm(encoder.activation(projection(names.transform, x, width)));
+        const head = { isHead: true, ...(isTied && { weight: table }) };
+        return predicting(projection(names.logits, transformed, encoder.vocabulary, head));
       }
       const first = slice(x, [sizeOf(x, 0), width]);
-      const pooled = pooler === null ? linears.classifier(first, width) : linears.apply(pooler, first, width);
-      return predicting(linears.classifier(dropout(outputActivation(pooled), encoder.dropout), classes));
+      const pooled = pooler === null ? classifier('classifier', first, width) : projection(pooler, first, width);
+      return predicting(classifier('classifier', dropout(outputActivation(pooled), encoder.dropout), classes));
     },
   });
 }
@@ -135,15 +139,15 @@ function embed({ graph, ids }: TextRun, table: Tensor, encoder: Encoder): Tensor
   return dropout(layerNorm(add(typed, places)), encoder.dropout);
 }
 
-function layer({ linears }: TextRun, x: Tensor, encoder: Encoder): Tensor {
+function layer(x: Tensor, encoder: Encoder): Tensor {
   const { names, width, heads } = encoder;
-  const query = linears.apply(names.query, x, width);
-  const key = linears.apply(names.key, x, width);
-  const value = linears.apply(names.value, x, width);
+  const query = projection(names.query, x, width);
+  const key = projection(names.key, x, width);
+  const value = projection(names.value, x, width);
   const context = attend({ query, key, value, heads, dropout: encoder.attentionDropout }, 'plain');
-  const mixed = dropout(linears.apply(names.mix, context, width), encoder.dropsAttentionOutput ? encoder.dropout : 0);
+  const mixed = dropout(projection(names.mix, context, width), encoder.dropsAttentionOutput ? encoder.dropout : 0);
   const attended = layerNorm(add(mixed, x));
 
-  const hidden = encoder.activation(linears.apply(names.widen, attended, encoder.inner));
-  return layerNorm(add(dropout(linears.apply(names.narrow, hidden, width), encoder.dropout), attended));
+  const hidden = encoder.activation(projection(names.widen, attended, encoder.inner));
+  return layerNorm(add(dropout(projection(names.narrow, hidden, width), encoder.dropout), attended));
 }

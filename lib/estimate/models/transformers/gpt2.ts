@@ -2,11 +2,11 @@ import { embedding, layerNorm } from '../../graph/dense';
 import { add, dropout } from '../../graph/elementwise';
 import { sizeOf, type Tensor } from '../../graph/graph';
 import { copy, split } from '../../graph/layout';
+import { projection } from '../../graph/projection';
 import type { Model } from '../model';
 import { ACTIVATIONS } from './activations';
 import { MOST, type ConfigReader } from './config-reader';
 import { attend, causalMask, constant, isOldLibrary, KeyValueCache } from './library';
-import type { Linears } from './linears';
 import { decoderHead, textModel, wordTable } from './text-model';
 
 type Gpt2 = ReturnType<typeof read>;
@@ -19,17 +19,26 @@ export function gpt2(name: string, config: ConfigReader): Model {
     positions: { count: model.positions, key: 'n_positions' },
     loraTargets: ['c_attn'],
     forward(run) {
-      const { graph, ids, linears } = run;
-      const table = wordTable(run, model.vocabulary, model.width, model.isTied);
+      const { graph, ids } = run;
+      const table = wordTable(run, 'transformer.wte', model.vocabulary, model.width, model.isTied);
       const words = embedding(ids, table);
       const indices = constant(graph, [1, sizeOf(ids, 1)], 'long');
-      const places = embedding(indices, graph.parameter([model.positions, model.width]));
+      const places = embedding(
+        indices,
+        graph.module('transformer.wpe', () => graph.parameter([model.positions, model.width])),
+      );
       const mask = causalMask(words);
       const cache = new KeyValueCache(graph, model.useCache);
       let x = dropout(add(words, places), model.embeddingDropout);
-      for (let i = 0; i < model.layers; i++) x = graph.checkpoint(() => block(linears, x, mask, cache, model));
+      for (let i = 0; i < model.layers; i++) x = graph.block(`transformer.h.${i}`, () => block(x, mask, cache, model));
       graph.hold(words, places);
-      return decoderHead(run, layerNorm(x), table, model.isTied, cache.tensors);
+      const head = { name: 'lm_head', vocabulary: model.vocabulary, weight: model.isTied ? table : undefined };
+      return decoderHead(
+        run,
+        graph.module('transformer.ln_f', () => layerNorm(x)),
+        head,
+        cache.tensors,
+      );
     },
   });
 }
@@ -56,17 +65,17 @@ function read(config: ConfigReader) {
   };
 }
 
-function block(linears: Linears, x: Tensor, mask: Tensor[], cache: KeyValueCache, model: Gpt2): Tensor {
+function block(x: Tensor, mask: Tensor[], cache: KeyValueCache, model: Gpt2): Tensor {
   const { width, heads } = model;
-  const packed = linears.apply('attn.c_attn', layerNorm(x), 3 * width);
+  const packed = projection('attn.c_attn', layerNorm(x), 3 * width);
   const [query, key, value] = split(packed, [width, width, width], -1) as [Tensor, Tensor, Tensor];
   let call = { query, ...cache.update(key, value), heads, dropout: model.attentionDropout, biases: mask };
   if (x.graph.settings.attention === 'sdpa' && isOldLibrary(x.graph)) {
     call = { ...call, query: copy(query), key: copy(key), value: copy(value) };
   }
   const context = attend(call, model.upcastsScores ? 'float' : 'narrowed');
-  const attended = add(dropout(linears.apply('attn.c_proj', context, width), model.residualDropout), x);
+  const attended = add(dropout(projection('attn.c_proj', context, width), model.residualDropout), x);
 
-  const hidden = model.activation(linears.apply('mlp.c_fc', layerNorm(attended), model.inner));
-  return add(attended, dropout(linears.apply('mlp.c_proj', hidden, width), model.residualDropout));
+  const hidden = model.activation(projection('mlp.c_fc', layerNorm(attended), model.inner));
+  return add(attended, dropout(projection('mlp.c_proj', hidden, width), model.residualDropout));
 }

@@ -1,5 +1,6 @@
 import type { Model } from '../model';
 import { bert, distilbert, roberta } from './bert';
+import { checkpointOf } from './checkpoint';
 import { ConfigReader } from './config-reader';
 import { gpt2 } from './gpt2';
 import { llama, mistral, qwen2, qwen3 } from './llama';
@@ -21,11 +22,11 @@ const FAMILIES: Readonly<Record<string, (name: string, config: ConfigReader) => 
   vit,
 };
 
-const QUANTIZED_NOTE = 'quantization_config is not modelled: the weights are counted at the full size of `precision`.';
-
 export function modelFromHuggingFace(config: object, name?: string): Model {
   const reader = new ConfigReader(config);
   const family = reader.choice('model_type', undefined, FAMILIES);
-  const model = family(name ?? `this ${String(reader.raw('model_type'))} model`, reader);
-  return reader.raw('quantization_config') ? { ...model, notes: [...(model.notes ?? []), QUANTIZED_NOTE] } : model;
+  return {
+    ...family(name ?? `this ${String(reader.raw('model_type'))} model`, reader),
+    checkpoint: checkpointOf(reader),
+  };
 }

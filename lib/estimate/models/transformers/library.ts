@@ -10,11 +10,11 @@ import {
 import { cast } from '../../graph/casts';
 import { sizeOf, type DType, type Graph, type Shape, type Tensor } from '../../graph/graph';
 import { copy } from '../../graph/layout';
-import { hasTorch } from '../../settings';
+import { hasTransformers } from '../../settings';
 
-/** A job names no version of transformers, so PyTorch's stands in: before 2.8 means 4.53 or older. */
+/** Up to 4.53, the cache took no copies, and grouped keys were repeated for sdpa. */
 export function isOldLibrary({ settings }: Graph): boolean {
-  return !hasTorch(settings, 2, 8);
+  return !hasTransformers(settings, 4, 54);
 }
 
 export function attend(call: AttentionCall, style: SoftmaxStyle, kind = call.query.graph.settings.attention): Tensor {
@@ -46,10 +46,11 @@ export class KeyValueCache {
   readonly #copies: boolean;
 
   constructor(graph: Graph, useCache: boolean) {
-    const isOld = isOldLibrary(graph);
-    const isTurnedOff = (graph.settings.checkpointing && graph.isTraining) || (graph.habits.turnsCacheOff && !isOld);
+    const { settings, habits, isTraining } = graph;
+    const isTurnedOff =
+      (settings.checkpointing && isTraining) || (habits.turnsCacheOff && hasTransformers(settings, 5, 0));
     this.#isOn = useCache && !isTurnedOff;
-    this.#copies = !isOld;
+    this.#copies = !isOldLibrary(graph);
   }
 
   /** Returns what attention then reads. */

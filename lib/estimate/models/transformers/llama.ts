@@ -3,11 +3,11 @@ import { embedding, rmsNorm } from '../../graph/dense';
 import { add, multiply } from '../../graph/elementwise';
 import { sizeOf, type Tensor } from '../../graph/graph';
 import { copy } from '../../graph/layout';
+import { projection } from '../../graph/projection';
 import type { Model } from '../model';
 import { ACTIVATIONS } from './activations';
 import { MOST, type ConfigReader } from './config-reader';
 import { attend, causalMask, constant, KeyValueCache } from './library';
-import type { Linears } from './linears';
 import { decoderHead, textModel, wordTable } from './text-model';
 
 /** What sets a family apart, and its defaults in the library. */
@@ -25,7 +25,6 @@ type Decoder = ReturnType<typeof read>;
 
 /** What the layers of one pass share. */
 interface Shared {
-  linears: Linears;
   cache: KeyValueCache;
   rotation: readonly [cosines: Tensor, sines: Tensor];
 }
@@ -96,34 +95,40 @@ function decoderModel(name: string, config: ConfigReader, variant: Variant): Mod
     loraTargets: ['q_proj', 'v_proj'],
     notes: model.keyValueHeads < model.heads ? [GROUPED_NOTE] : [],
     forward(run) {
-      const { graph, ids, linears } = run;
-      const table = wordTable(run, model.vocabulary, model.width, model.isTied);
+      const { graph, ids } = run;
+      const table = wordTable(run, 'model.embed_tokens', model.vocabulary, model.width, model.isTied);
       const words = embedding(ids, table);
       const angles = (): Tensor => constant(graph, [1, sizeOf(ids, 1), model.headSize], words.dtype);
       const cache = new KeyValueCache(graph, model.useCache);
-      const shared: Shared = { linears, cache, rotation: [angles(), angles()] };
+      const shared: Shared = { cache, rotation: [angles(), angles()] };
       let x = words;
       let mask: Tensor[] = [];
       for (let i = 0; i < model.layers; i++) {
         if (i === window?.firstLayer) mask = causalMask(words, window.tokens);
         else if (i === 0) mask = causalMask(words);
-        x = graph.checkpoint(() => layer(shared, x, mask, model));
+        x = graph.block(`model.layers.${i}`, () => layer(shared, x, mask, model));
       }
       graph.hold(words);
-      return decoderHead(run, rmsNorm(x), table, model.isTied, cache.tensors);
+      const head = { name: 'lm_head', vocabulary: model.vocabulary, weight: model.isTied ? table : undefined };
+      return decoderHead(
+        run,
+        graph.module('model.norm', () => rmsNorm(x)),
+        head,
+        cache.tensors,
+      );
     },
   });
 }
 
 function layer(shared: Shared, x: Tensor, mask: Tensor[], model: Decoder): Tensor {
   const attended = add(x, selfAttention(shared, rmsNorm(x), mask, model));
-  return add(attended, gatedMlp(shared.linears, rmsNorm(attended), model));
+  return add(attended, gatedMlp(rmsNorm(attended), model));
 }
 
-function selfAttention({ linears, cache, rotation }: Shared, x: Tensor, mask: Tensor[], model: Decoder): Tensor {
+function selfAttention({ cache, rotation }: Shared, x: Tensor, mask: Tensor[], model: Decoder): Tensor {
   const { heads, keyValueHeads, headSize, biases } = model;
   const project = (name: string, count: number): Tensor =>
-    linears.apply(name, x, count * headSize, { bias: biases?.input ?? false });
+    projection(name, x, count * headSize, { bias: biases?.input ?? false });
   const normalize = (y: Tensor): Tensor => (model.normalizesHeads ? rmsNorm(y, { features: headSize }) : y);
   const rotate = (y: Tensor): Tensor => add(multiply(y, rotation[0]), multiply(copy(y), rotation[1]));
 
@@ -132,12 +137,12 @@ function selfAttention({ linears, cache, rotation }: Shared, x: Tensor, mask: Te
   const value = project('self_attn.v_proj', keyValueHeads);
   const rotated = { query: rotate(query), ...cache.update(rotate(key), value) };
   const context = attend({ ...rotated, heads, dropout: model.attentionDropout, biases: mask }, 'float');
-  return linears.apply('self_attn.o_proj', context, model.width, { bias: biases?.output ?? false });
+  return projection('self_attn.o_proj', context, model.width, { bias: biases?.output ?? false });
 }
 
-function gatedMlp(linears: Linears, x: Tensor, { activation, inner, width, biases }: Decoder): Tensor {
+function gatedMlp(x: Tensor, { activation, inner, width, biases }: Decoder): Tensor {
   const options = { bias: biases?.mlp ?? false };
-  const gate = activation(linears.apply('mlp.gate_proj', x, inner, options));
-  const hidden = multiply(gate, linears.apply('mlp.up_proj', x, inner, options));
-  return linears.apply('mlp.down_proj', hidden, width, options);
+  const gate = activation(projection('mlp.gate_proj', x, inner, options));
+  const hidden = multiply(gate, projection('mlp.up_proj', x, inner, options));
+  return projection('mlp.down_proj', hidden, width, options);
 }

@@ -3,9 +3,9 @@ import { embedding, layerNorm, tied } from '../../graph/dense';
 import { add, dropout, smoothActivation } from '../../graph/elementwise';
 import { sizeOf, type Tensor } from '../../graph/graph';
 import { concat, slice } from '../../graph/layout';
+import { projection } from '../../graph/projection';
 import { imageBatch, type Model } from '../model';
 import { attend } from './library';
-import { Linears } from './linears';
 import { FULL_LENGTH_NOTE, predicting, tokenBatch } from './text-model';
 
 type Proportions = ReturnType<typeof proportionsOf>;
@@ -28,7 +28,7 @@ export function transformerOfSize(parameters: number): Model {
     usualTrainer: 'pytorch',
     defaults: { sequenceLength: 512, imageSize: undefined, attention: 'eager' },
     hasCheckpoints: true,
-    hasLora: true,
+    lora: { targets: ['q_proj', 'v_proj'] },
     isGuess: true,
     notes: [
       `The architecture is a guess: ${layers} layers of width ${width} with ${heads} heads, predicting one of ${vocabulary} tokens.`,
@@ -36,13 +36,12 @@ export function transformerOfSize(parameters: number): Model {
       FULL_LENGTH_NOTE,
     ],
     forward(graph) {
-      const linears = new Linears(graph, ['q_proj', 'v_proj']);
       const table = tied(graph.parameter([vocabulary, width]));
       const words = withRemainder(embedding(tokenBatch(graph), table), model.remainder);
       let x = dropout(graph.settings.imageSize === null ? words : concat([words, patchesBeside(words)]), DROPOUT);
-      for (let i = 0; i < layers; i++) x = graph.checkpoint(() => layer(linears, x, model));
-      const logits = linears.toVocabulary('lm_head', layerNorm(slice(x, words.shape)), table);
-      linears.checkTargets();
+      for (let i = 0; i < layers; i++) x = graph.block(`layers.${i}`, () => layer(x, model));
+      const head = { bias: false, isHead: true, weight: table };
+      const logits = projection('lm_head', layerNorm(slice(x, words.shape)), vocabulary, head);
       return predicting(logits);
     },
   };
@@ -80,13 +79,13 @@ function patchesBeside(words: Tensor): Tensor {
   return graph.run({ inputs: [images], outputs: [graph.result(words.shape.with(1, patches), words.dtype)] });
 }
 
-function layer(linears: Linears, x: Tensor, { width, inner, heads }: Proportions): Tensor {
+function layer(x: Tensor, { width, inner, heads }: Proportions): Tensor {
   const normalized = layerNorm(x);
-  const project = (name: string): Tensor => linears.apply(name, normalized, width);
+  const project = (name: string): Tensor => projection(name, normalized, width);
   const [query, key, value] = [project('q_proj'), project('k_proj'), project('v_proj')];
   const context = attend({ query, key, value, heads, dropout: DROPOUT }, 'plain');
-  const attended = add(x, dropout(linears.apply('o_proj', context, width), DROPOUT));
+  const attended = add(x, dropout(projection('o_proj', context, width), DROPOUT));
 
-  const hidden = smoothActivation(linears.apply('up_proj', layerNorm(attended), inner));
-  return add(attended, dropout(linears.apply('down_proj', hidden, width), DROPOUT));
+  const hidden = smoothActivation(projection('up_proj', layerNorm(attended), inner));
+  return add(attended, dropout(projection('down_proj', hidden, width), DROPOUT));
 }

@@ -4,11 +4,11 @@ import { embedding, rmsNorm } from '../../graph/dense';
 import { add, dropout, multiply, scale } from '../../graph/elementwise';
 import { sizeOf, type Graph, type Tensor } from '../../graph/graph';
 import { view } from '../../graph/layout';
+import { projection } from '../../graph/projection';
 import type { Model } from '../model';
 import { ACTIVATIONS } from './activations';
 import { MOST, type ConfigReader } from './config-reader';
 import { attend, causalMask, constant, isOldLibrary, KeyValueCache } from './library';
-import type { Linears } from './linears';
 import { predicting, textModel, type TextRun } from './text-model';
 
 type T5 = ReturnType<typeof read>;
@@ -38,18 +38,22 @@ export function t5(name: string, config: ConfigReader): Model {
     loraTargets: ['q', 'v'],
     notes: [
       'The labels are taken to be as long as the input; shorter ones need less.',
-      'T5 has no flash attention, so that is estimated as sdpa. transformers 4 (assumed before torch 2.8) has only eager.',
+      'T5 has no flash attention, so that is estimated as sdpa. transformers 4 has only eager.',
     ],
     forward(run) {
-      const { graph, ids, linears } = run;
+      const { graph, ids } = run;
       // Its users' gradients are gathered apart from the parameter's, until the encoder's has come.
       const shape = [model.vocabulary, model.width];
-      const table = view(graph.parameter(shape), shape);
-      const encoded = encode(run, embedding(ids, table), model);
+      const table = view(
+        graph.module('shared', () => graph.parameter(shape)),
+        shape,
+      );
+      const encoded = graph.module('encoder', () => encode(run, embedding(ids, table), model));
       const cache = new KeyValueCache(graph, model.useCache);
-      const decoded = decode(run, embedding(ids, table), encoded, cache, model);
+      const decoded = graph.module('decoder', () => decode(run, embedding(ids, table), encoded, cache, model));
       const { isTied } = model;
-      const logits = linears.toVocabulary('lm_head', isTied ? scale(decoded) : decoded, table, { isTied });
+      const head = { bias: false, isHead: true, ...(isTied && { weight: table }) };
+      const logits = projection('lm_head', isTied ? scale(decoded) : decoded, model.vocabulary, head);
       return predicting(logits, [encoded, ...cache.tensors]);
     },
   });
@@ -96,18 +100,15 @@ function decode(run: TextRun, words: Tensor, encoded: Tensor, cache: KeyValueCac
   return stack(run, words, model.decoderLayers, sublayers, model);
 }
 
-function stack({ graph, linears }: TextRun, words: Tensor, layers: number, sublayers: Sublayer[], model: T5): Tensor {
+function stack({ graph }: TextRun, words: Tensor, layers: number, sublayers: Sublayer[], model: T5): Tensor {
   const residual = (x: Tensor, branch: (normalized: Tensor) => Tensor): Tensor =>
     add(x, dropout(branch(norm(x)), model.dropout));
   const block = (input: Tensor): Tensor => {
-    const attended = sublayers.reduce(
-      (x, sublayer) => residual(x, (y) => attention(linears, y, sublayer, model)),
-      input,
-    );
-    return residual(attended, (y) => feedForward(linears, y, model));
+    const attended = sublayers.reduce((x, sublayer) => residual(x, (y) => attention(y, sublayer, model)), input);
+    return residual(attended, (y) => feedForward(y, model));
   };
   let x = dropout(words, model.dropout);
-  for (let i = 0; i < layers; i++) x = graph.checkpoint(() => block(x));
+  for (let i = 0; i < layers; i++) x = graph.block(`block.${i}`, () => block(x));
   graph.hold(words);
   return dropout(norm(x), model.dropout);
 }
@@ -127,24 +128,25 @@ function kindOf(graph: Graph): Attention {
   return graph.settings.attention === 'eager' || isOldLibrary(graph) ? 'eager' : 'sdpa';
 }
 
-function attention(linears: Linears, x: Tensor, { name, biases, cache, source = x }: Sublayer, model: T5): Tensor {
+function attention(x: Tensor, { name, biases, cache, source = x }: Sublayer, model: T5): Tensor {
   const { heads } = model;
   const features = heads * model.headSize;
-  const query = linears.apply(`${name}.q`, x, features, NO_BIAS);
-  const key = linears.apply(`${name}.k`, source, features, NO_BIAS);
-  const value = linears.apply(`${name}.v`, source, features, NO_BIAS);
+  const query = projection(`${name}.q`, x, features, NO_BIAS);
+  const key = projection(`${name}.k`, source, features, NO_BIAS);
+  const value = projection(`${name}.v`, source, features, NO_BIAS);
   const call = { query, ...cache.update(key, value), heads, dropout: model.dropout, biases };
   const context = attend(call, isOldLibrary(x.graph) ? 'float' : 'plain', kindOf(x.graph));
-  return linears.apply(`${name}.o`, context, model.width, NO_BIAS);
+  return projection(`${name}.o`, context, model.width, NO_BIAS);
 }
 
-function feedForward(linears: Linears, x: Tensor, model: T5): Tensor {
+function feedForward(x: Tensor, model: T5): Tensor {
   const { graph } = x;
   const { activation, inner, width } = model;
-  const widen = (name: string): Tensor => linears.apply(`DenseReluDense.${name}`, x, inner, NO_BIAS);
+  const widen = (name: string): Tensor => projection(`DenseReluDense.${name}`, x, inner, NO_BIAS);
   const hidden = model.isGated ? multiply(activation(widen('wi_0')), widen('wi_1')) : activation(widen('wi'));
   // This layer overflows in fp16, so the library loads it in fp32.
-  const weight = graph.parameter([width, inner], graph.settings.precision === 'fp16' ? { dtype: 'float' } : {});
-  const input = cast(dropout(hidden, model.dropout), weight.dtype);
-  return linears.apply('DenseReluDense.wo', input, width, { bias: false, weight });
+  const isWide = graph.settings.precision === 'fp16';
+  const input = cast(dropout(hidden, model.dropout), isWide ? 'float' : graph.weightType);
+  const wide = isWide && { weight: graph.parameter([width, inner], { dtype: 'float' }) };
+  return projection('DenseReluDense.wo', input, width, { ...NO_BIAS, ...wide });
 }

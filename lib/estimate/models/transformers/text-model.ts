@@ -1,18 +1,17 @@
 // What text models share: their options, their batch and their losses.
 import type { Head } from '../../../contract/job';
 import { outOfRange } from '../../../contract/misuse';
-import { cast } from '../../graph/casts';
 import { crossEntropy, tied } from '../../graph/dense';
 import { reduce } from '../../graph/elementwise';
 import { sizeOf, type Graph, type Tensor } from '../../graph/graph';
+import { classifier } from '../../graph/projection';
 import type { Model, Pass } from '../model';
 import type { ConfigReader } from './config-reader';
-import { Linears } from './linears';
+import { nextTokenPass, type LanguageHead } from './language-head';
 
 export interface TextRun {
   graph: Graph;
   ids: Tensor;
-  linears: Linears;
   /** Null for a language-model head. */
   classes: number | null;
 }
@@ -55,13 +54,14 @@ export function textModel(name: string, config: ConfigReader, family: TextFamily
       sequenceLength: Math.min(usualLength, positions?.count ?? Infinity),
       head,
       attention: 'sdpa',
+      ...(heads.includes('causal-lm') && { loss: 'full' }),
       ...(heads.includes('sequence-classification') && {
         classes: head === 'sequence-classification' ? classes : undefined,
       }),
     },
     heads,
     hasCheckpoints: true,
-    hasLora: true,
+    lora: { targets: family.loraTargets },
     notes,
     forward(graph) {
       const { settings } = graph;
@@ -69,12 +69,9 @@ export function textModel(name: string, config: ConfigReader, family: TextFamily
         const accepted = `at most ${positions.count}, the positions that ${name} has learned (${positions.key})`;
         throw outOfRange('sequenceLength', accepted, settings.sequenceLength);
       }
-      const linears = new Linears(graph, family.loraTargets);
       const classifies = settings.head === 'sequence-classification';
       const ids = tokenBatch(graph);
-      const pass = family.forward({ graph, ids, linears, classes: classifies ? (settings.classes ?? classes) : null });
-      linears.checkTargets();
-      return pass;
+      return family.forward({ graph, ids, classes: classifies ? (settings.classes ?? classes) : null });
     },
   };
 }
@@ -83,27 +80,25 @@ export function tokenBatch(graph: Graph): Tensor {
   return graph.input([graph.settings.batchSize, graph.settings.sequenceLength!], 'long');
 }
 
-export function wordTable({ graph, classes }: TextRun, vocabulary: number, width: number, isTied: boolean): Tensor {
-  const table = graph.parameter([vocabulary, width]);
+export function wordTable(
+  { graph, classes }: TextRun,
+  name: string,
+  vocabulary: number,
+  width: number,
+  isTied: boolean,
+): Tensor {
+  const table = graph.module(name, () => graph.parameter([vocabulary, width]));
   return isTied && classes === null ? tied(table) : table;
 }
 
 /** Cross-entropy over the last dimension. `extras` are returned beside the logits, and live as long. */
-export function predicting(logits: Tensor, extras: readonly Tensor[] = [], { inFloat = false } = {}): Pass {
+export function predicting(logits: Tensor, extras: readonly Tensor[] = []): Pass {
   const labels = logits.graph.input(logits.shape.slice(0, -1), 'long');
-  const loss = (): Tensor => {
-    const input = inFloat ? cast(logits, 'float') : logits;
-    const result = crossEntropy(input, labels);
-    logits.graph.hold(input);
-    return result;
-  };
-  return { outputs: [logits, ...extras], loss };
+  return { outputs: [logits, ...extras], loss: () => crossEntropy(logits, labels) };
 }
 
 /** A decoder's head: the next token everywhere, or a class from the last token's score. */
-export function decoderHead(run: TextRun, x: Tensor, table: Tensor, isTied: boolean, cache: readonly Tensor[]): Pass {
-  const { linears, classes } = run;
-  if (classes === null)
-    return predicting(linears.toVocabulary('lm_head', x, table, { isTied }), cache, { inFloat: true });
-  return predicting(reduce(linears.classifier(x, classes, { bias: false }), [sizeOf(x, 0), classes]), cache);
+export function decoderHead({ classes }: TextRun, x: Tensor, head: LanguageHead, cache: readonly Tensor[]): Pass {
+  if (classes === null) return nextTokenPass(x, head, cache);
+  return predicting(reduce(classifier('score', x, classes, { bias: false }), [sizeOf(x, 0), classes]), cache);
 }

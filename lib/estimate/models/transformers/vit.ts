@@ -4,12 +4,12 @@ import { layerNorm } from '../../graph/dense';
 import { add, dropout } from '../../graph/elementwise';
 import { sizeOf, type Graph, type Tensor } from '../../graph/graph';
 import { concat, copy, slice, split, view } from '../../graph/layout';
+import { classifier, projection } from '../../graph/projection';
 import { areaOf, conv2d } from '../../graph/spatial';
 import { imageBatch, type Model } from '../model';
 import { ACTIVATIONS } from './activations';
 import { MOST, type ConfigReader } from './config-reader';
 import { attend } from './library';
-import { Linears } from './linears';
 import { predicting } from './text-model';
 
 export type VitLibrary = keyof typeof LIBRARIES;
@@ -18,11 +18,17 @@ type Vit = ReturnType<typeof read>;
 const LIBRARIES = {
   transformers: {
     attention: separateAttention,
+    layers: 'encoder.layer.',
     mlp: ['intermediate.dense', 'layer.output.dense'],
     lora: ['query', 'value'],
   },
-  timm: { attention: timmAttention, mlp: ['mlp.fc1', 'mlp.fc2'], lora: ['qkv'] },
-  torchvision: { attention: multiheadAttention, mlp: ['mlp.0', 'mlp.3'], lora: [] },
+  timm: { attention: timmAttention, layers: 'blocks.', mlp: ['mlp.fc1', 'mlp.fc2'], lora: ['qkv'] },
+  torchvision: {
+    attention: multiheadAttention,
+    layers: 'encoder.layers.encoder_layer_',
+    mlp: ['mlp.0', 'mlp.3'],
+    lora: [],
+  },
 } as const;
 
 /** What transformers 5 calls the layers, and what version 4 did. */
@@ -37,7 +43,7 @@ const RENAMED_LAYERS = new Map([
 
 export function vit(name: string, config: ConfigReader, library: VitLibrary = 'transformers'): Model {
   const model = read(config);
-  const { attention, mlp, lora } = LIBRARIES[library];
+  const { attention, mlp, lora, layers } = LIBRARIES[library];
   const architecture = config.architecture();
   const isClassifier = architecture === '' || architecture.endsWith('ForImageClassification');
   return {
@@ -46,20 +52,20 @@ export function vit(name: string, config: ConfigReader, library: VitLibrary = 't
     defaults: { imageSize: model.imageSize, classes: config.classes(), attention: 'sdpa' },
     hasCheckpoints: true,
     // torchvision's attention calls no linear layers for PEFT to wrap.
-    hasLora: library !== 'torchvision',
+    ...(library !== 'torchvision' && {
+      lora: { targets: lora, ...(library === 'transformers' && { synonyms: RENAMED_LAYERS }) },
+    }),
     notes: isClassifier ? [] : [`The head of ${architecture} is not modelled; an image classifier stands in for it.`],
     forward(graph) {
-      const linears = new Linears(graph, lora, library === 'transformers' ? RENAMED_LAYERS : undefined);
       const block = (x: Tensor): Tensor => {
-        const attended = add(x, dropout(attention(linears, layerNorm(x), model), model.dropout));
-        const hidden = model.activation(linears.apply(mlp[0], layerNorm(attended), model.inner));
-        return add(attended, dropout(linears.apply(mlp[1], hidden, model.width), model.dropout));
+        const attended = add(x, dropout(attention(layerNorm(x), model), model.dropout));
+        const hidden = model.activation(projection(mlp[0], layerNorm(attended), model.inner));
+        return add(attended, dropout(projection(mlp[1], hidden, model.width), model.dropout));
       };
       let x = embed(graph, model, library === 'transformers');
-      for (let i = 0; i < model.layers; i++) x = graph.checkpoint(() => block(x));
+      for (let i = 0; i < model.layers; i++) x = graph.block(`${layers}${i}`, () => block(x));
       const classToken = slice(layerNorm(x), [sizeOf(x, 0), model.width]);
-      linears.checkTargets();
-      return predicting(linears.classifier(classToken, graph.settings.classes!));
+      return predicting(classifier('classifier', classToken, graph.settings.classes!));
     },
   };
 }
@@ -100,24 +106,24 @@ function embed(graph: Graph, model: Vit, interpolates: boolean): Tensor {
   return dropout(add(tokens, positions), model.dropout);
 }
 
-function separateAttention(linears: Linears, x: Tensor, { width, heads, attentionDropout, hasQkvBias }: Vit): Tensor {
-  const project = (name: string): Tensor => linears.apply(`attention.${name}`, x, width, { bias: hasQkvBias });
+function separateAttention(x: Tensor, { width, heads, attentionDropout, hasQkvBias }: Vit): Tensor {
+  const project = (name: string): Tensor => projection(`attention.${name}`, x, width, { bias: hasQkvBias });
   const [query, key, value] = [project('query'), project('key'), project('value')];
   const context = attend({ query, key, value, heads, dropout: attentionDropout }, 'float');
-  return linears.apply('attention.output.dense', context, width);
+  return projection('attention.output.dense', context, width);
 }
 
-function timmAttention(linears: Linears, x: Tensor, model: Vit): Tensor {
-  const context = packedAttention(linears.apply('attn.qkv', x, 3 * model.width), model);
-  return linears.apply('attn.proj', context, model.width);
+function timmAttention(x: Tensor, model: Vit): Tensor {
+  const context = packedAttention(projection('attn.qkv', x, 3 * model.width), model);
+  return projection('attn.proj', context, model.width);
 }
 
 /** `nn.MultiheadAttention` works with tokens first, and copies to get there and back. */
-function multiheadAttention(linears: Linears, x: Tensor, model: Vit): Tensor {
-  const context = packedAttention(copy(linears.apply('in_proj', copy(x), 3 * model.width)), model);
+function multiheadAttention(x: Tensor, model: Vit): Tensor {
+  const context = packedAttention(copy(projection('in_proj', copy(x), 3 * model.width)), model);
   // FlashAttention, which half precision gets, lays out its result like the queries.
   const isTokensFirst = context.dtype === 'half' || x.graph.settings.attention === 'eager';
-  return linears.apply('out_proj', isTokensFirst ? context : copy(context), model.width);
+  return projection('out_proj', isTokensFirst ? context : copy(context), model.width);
 }
 
 function packedAttention(packed: Tensor, { width, heads, attentionDropout }: Vit): Tensor {
