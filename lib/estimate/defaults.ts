@@ -43,7 +43,7 @@ export function defaultsOf(job: Job, { defaults, traced, checkpoint }: Model, pr
     frozen: [],
     gpus: 1,
     sharding: null,
-    fsdpVersion: job.sharding === 'fsdp' ? (own.fsdpVersion ?? 1) : null,
+    fsdpVersion: job.sharding === 'fsdp' ? (own.fsdpVersion ?? (hasTorch({ torchVersion }, 2, 8) ? 2 : 1)) : null,
     offload: [],
     expandableSegments: false,
     maxSplitSizeMb: null,

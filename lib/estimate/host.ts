@@ -1,4 +1,4 @@
-// Host memory: the trainer's process, the data loader's workers and the batches that they keep ready.
+// Host memory: the trainer's process, what it offloads, and the data loader's workers with the batches that they keep ready.
 import type { Estimate } from '../contract/estimate';
 import { formatBytes, GiB, MiB } from '../contract/units';
 import type { Profile } from '../trainers/profile';
@@ -15,12 +15,12 @@ const BATCHES_PER_WORKER = 2;
 const BATCHES_IN_HAND = 2;
 const LARGE_PINNED_BYTES = 2 * GiB;
 
-export function hostMemory({ training, validation, setup }: Simulation): Estimate['host'] {
+export function hostMemory({ training, validation, setup, tape }: Simulation): Estimate['host'] {
   const loaders = [training, ...(validation ? [validation] : [])].map(({ graph }) =>
     loaderMemory(graph, setup.profile),
   );
   return {
-    ramBytes: loaders.reduce((bytes, loader) => bytes + loader.ramBytes, PROCESS_BYTES),
+    ramBytes: loaders.reduce((bytes, loader) => bytes + loader.ramBytes, PROCESS_BYTES + tape.peakHostBytes),
     pinnedBytes: loaders.reduce((bytes, loader) => bytes + loader.pinnedBytes, 0),
   };
 }

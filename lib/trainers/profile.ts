@@ -63,6 +63,8 @@ export interface Habits {
   >;
   /** Its LoRA adapters have the type of the other weights, where PEFT would make them fp32. */
   narrowsAdapters?: 'always' | 'if-quantized';
+  /** While it accumulates, it leaves the gradients unreduced, so under FSDP each GPU holds them whole. */
+  defersSync?: boolean;
   /** Its chunked loss cuts a batch into this many parts. */
   lossChunks?: number;
   /** It accumulates gradients by itself, up to this many samples. */

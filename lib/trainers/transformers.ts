@@ -21,6 +21,7 @@ export const TRAINER_HABITS: Habits = {
   defaults: { ...pytorch.defaults, pinMemory: true },
   update: { way: 'fused', fromTorch: [2, 8] },
   turnsCacheOff: true,
+  defersSync: true,
 };
 
 export const transformers: Profile = {

@@ -1,4 +1,4 @@
-// The rules of PyTorch's CUDA caching allocator, for one stream.
+// The rules of PyTorch's CUDA caching allocator.
 import { MiB } from '../../contract/units';
 import type { Settings } from '../settings';
 import { ExpandableSegment, FixedSegments, LARGE_SEGMENT_BYTES, type Backing } from './backing';
@@ -18,8 +18,10 @@ export class CachingAllocator {
   readonly #limitBytes: number;
   readonly #isExpandable: boolean;
   readonly #maxSplitBytes: number;
-  readonly #small: SizeClass;
-  readonly #large: SizeClass;
+  /** For each stream, the small and then the large. */
+  readonly #classes: SizeClass[] = [];
+  #small!: SizeClass;
+  #large!: SizeClass;
 
   allocatedBytes = 0;
   reservedBytes = 0;
@@ -27,20 +29,23 @@ export class CachingAllocator {
   refusedBytes = 0;
 
   constructor({ expandableSegments, maxSplitSizeMb }: AllocatorConfig, limitBytes = Infinity) {
-    const sizeClass = (pool: Pool): SizeClass => ({
-      pool,
-      backing: expandableSegments ? new ExpandableSegment(pool) : new FixedSegments(pool),
-    });
     this.#limitBytes = limitBytes;
     this.#isExpandable = expandableSegments;
     this.#maxSplitBytes = (maxSplitSizeMb ?? Infinity) * MiB;
-    this.#small = sizeClass(new Pool(true));
-    this.#large = sizeClass(new Pool(false));
+    this.useStream(0);
   }
 
   /** Reserved, and not allocated. */
   get cachedBytes(): number {
-    return [...this.#small.pool.free, ...this.#large.pool.free].reduce((sum, block) => sum + block.bytes, 0);
+    return this.#classes.flatMap(({ pool }) => pool.free).reduce((sum, block) => sum + block.bytes, 0);
+  }
+
+  useStream(stream: number): void {
+    while (this.#classes.length < 2 * stream + 2) {
+      const pool = new Pool(this.#classes.length % 2 === 0);
+      this.#classes.push({ pool, backing: this.#isExpandable ? new ExpandableSegment(pool) : new FixedSegments(pool) });
+    }
+    [this.#small, this.#large] = [this.#classes[2 * stream]!, this.#classes[2 * stream + 1]!];
   }
 
   /** Null is out of memory. */
@@ -61,7 +66,7 @@ export class CachingAllocator {
   }
 
   emptyCache(): void {
-    for (const { pool, backing } of [this.#small, this.#large]) {
+    for (const { pool, backing } of this.#classes) {
       for (const block of pool.free) this.reservedBytes -= backing.release(block);
     }
   }

@@ -30,6 +30,7 @@ export function replay(tape: Tape, config: AllocatorConfig, limitBytes = Infinit
       allocator.free(blocks[operand]!);
       blocks[operand] = null;
     } else if (action === Action.EmptyCache) allocator.emptyCache();
+    else if (action === Action.SwitchStream) allocator.useStream(operand);
     else {
       const block = allocator.allocate(operand);
       const { allocatedBytes, reservedBytes, refusedBytes: requestedBytes } = allocator;

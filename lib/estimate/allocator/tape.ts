@@ -23,6 +23,8 @@ export enum Action {
   /** Allocated and freed at once. The job goes on without it if there is no room. */
   Borrow,
   EmptyCache,
+  /** Later allocations are made on this CUDA stream. */
+  SwitchStream,
 }
 
 /** Calibration scales the activations, which can move the peak between the forward pass and the optimizer's step. */
@@ -31,13 +33,16 @@ const ACTIVATION_WEIGHTS = [1, 8, 1 / 8];
 /** What a run asks of the allocator, in order. An allocation is freed when its last reference is released. */
 export class Tape {
   readonly actions: Action[] = [];
-  /** By action: the bytes asked for, or the id of what is freed. Plain numbers cost the garbage collector nothing. */
+  /** By action: the bytes asked for, the id of what is freed, or the stream. Plain numbers cost the garbage collector nothing. */
   readonly operands: number[] = [];
   /** The first action of each phase. */
   readonly #phases: { phase: Phase; start: number }[] = [{ phase: 'load', start: 0 }];
   readonly #live: BytesByUse = { weights: 0, gradients: 0, optimizer: 0, activations: 0, workspace: 0 };
   allocationCount = 0;
   liveBytes = 0;
+  #hostBytes = 0;
+  /** Of what is kept in host RAM in place of the GPU. */
+  peakHostBytes = 0;
   /** The peak of what the job cannot do without, before any rounding. */
   peakNeededBytes = 0;
   readonly moments: Moment[] = ACTIVATION_WEIGHTS.map((weight) => ({
@@ -72,6 +77,14 @@ export class Tape {
     return { id: this.allocationCount++, bytes, use, references: 1 };
   }
 
+  /** A stream's cache serves no other stream, so this takes more of the card than it allocates. */
+  allocateOn(stream: number, bytes: number, use: Use): Allocation {
+    this.#record(Action.SwitchStream, stream);
+    const allocation = this.allocate(bytes, use);
+    this.#record(Action.SwitchStream, 0);
+    return allocation;
+  }
+
   retain(allocation: Allocation): Allocation {
     allocation.references++;
     return allocation;
@@ -96,6 +109,11 @@ export class Tape {
     if (bytes === 0) return;
     this.#record(Action.Borrow, bytes);
     this.#notePeak(bytes);
+  }
+
+  /** A negative amount gives memory back. */
+  keepOnHost(bytes: number): void {
+    this.peakHostBytes = Math.max(this.peakHostBytes, (this.#hostBytes += bytes));
   }
 
   emptyCache(): void {

@@ -1,5 +1,6 @@
 import type { Allocation, Tape } from '../allocator/tape';
-import type { Graph, Op, RecordedBackward, Span, Tensor } from '../graph/graph';
+import type { Graph, Op, RecordedBackward, Span, Storage, Tensor } from '../graph/graph';
+import type { Placement } from '../placement/placement';
 import { Gradients } from './gradients';
 import type { Libraries } from './libraries';
 import { lifetimesOf, type Lifetimes } from './lifetimes';
@@ -16,6 +17,9 @@ export class Autograd {
   readonly #live: (Allocation | undefined)[];
   /** By op. A checkpoint's inputs are under its first. */
   readonly #saved: (Allocation[] | undefined)[];
+  /** The same for what blocks have saved in host RAM. */
+  readonly #offloaded = new Map<number, Storage[]>();
+  #placement: Placement | undefined;
 
   /** `results` are what the forward pass returns, the loss last. */
   constructor(graph: Graph, results: readonly Tensor[], tape: Tape, libraries: Libraries) {
@@ -30,25 +34,29 @@ export class Autograd {
   }
 
   /** Returns the results, the loss last, for the caller to release. */
-  forward(): Allocation[] {
-    const { ops, checkpoints } = this.#graph;
+  forward(placement?: Placement): Allocation[] {
+    const { ops, blocks, settings } = this.#graph;
+    const offloads = settings.offload.includes('activations');
+    this.#placement = placement;
     let start = 0;
-    for (const span of checkpoints) {
-      this.#run({ start, end: span.start }, true);
-      this.#saved[span.start] = this.#retain(this.#inputsOf(span));
-      this.#run(span, false);
+    for (const span of blocks) {
+      this.#run({ start, end: span.start }, 'keep');
+      if (settings.checkpointing) this.#save(span.start, this.#inputsOf(span), offloads);
+      this.#run(span, settings.checkpointing ? 'drop' : offloads ? 'offload' : 'keep');
       start = span.end;
     }
-    this.#run({ start, end: ops.length }, true);
+    this.#run({ start, end: ops.length }, 'keep');
     return (this.#lifetimes.dying[ops.length] ?? []).map(({ id }) => this.#live[id]!);
   }
 
-  backward(): void {
+  backward(placement?: Placement): void {
+    this.#placement = placement;
     this.gradients.create(this.#results.at(-1)!);
     let end = this.#graph.ops.length;
     for (const span of this.#graph.checkpoints.toReversed()) {
       this.#unwind({ start: span.end, end });
-      const inputs = this.#saved[span.start]!;
+      placement?.reach?.(span.end - 1, 'backward');
+      const inputs = this.#savedAt(span.start);
       this.#recompute(span);
       this.#unwind(span);
       this.#tape.releaseAll(inputs);
@@ -57,23 +65,47 @@ export class Autograd {
     this.#unwind({ start: 0, end });
   }
 
-  #run({ start, end }: Span, saves: boolean, oldestOwned = 0): void {
+  /** `oldestOwned` is given for a recomputation, which frees nothing from before it. */
+  #run({ start, end }: Span, saves: 'keep' | 'offload' | 'drop', oldestOwned?: number): void {
     const { born, dying, birth } = this.#lifetimes;
+    const placement = oldestOwned === undefined ? this.#placement : undefined;
     for (let index = start; index < end; index++) {
       const op = this.#graph.ops[index]!;
+      placement?.reach?.(index, 'forward');
       for (const { id, bytes, role } of born[index]!) {
         this.#live[id] = this.#tape.allocate(bytes, role === 'weight-copy' ? 'weights' : 'activations');
       }
       this.#libraries.call(op, 'forward');
       this.#tape.scratch(op.scratchBytes ?? 0);
-      if (saves) this.#saved[index] = op.saves && isTracked(op) ? this.#retain(op.saves) : undefined;
-      for (const { id } of dying[index] ?? []) if (birth[id]! >= oldestOwned) this.#tape.release(this.#live[id]!);
+      if (saves !== 'drop') this.#save(index, isTracked(op) ? op.saves : undefined, saves === 'offload');
+      for (const { id } of dying[index] ?? [])
+        if (birth[id]! >= (oldestOwned ?? 0)) this.#tape.release(this.#live[id]!);
     }
+  }
+
+  #save(index: number, tensors: readonly Tensor[] | undefined, offloads: boolean): void {
+    this.#saved[index] = tensors && !offloads ? this.#retain(tensors) : undefined;
+    if (!tensors || !offloads) return;
+    const storages = [...new Set(tensors.map(({ storage }) => storage))].filter(({ id }) => this.#live[id]);
+    this.#offloaded.set(index, storages);
+    for (const { bytes } of storages) this.#tape.keepOnHost(bytes);
+  }
+
+  /** Brings back what was offloaded. */
+  #savedAt(index: number): Allocation[] {
+    const storages = this.#offloaded.get(index);
+    if (!storages) return this.#saved[index] ?? [];
+    this.#offloaded.delete(index);
+    return storages.map(({ id, bytes }) => {
+      this.#tape.keepOnHost(-bytes);
+      const live = this.#live[id]!;
+      return live.references > 0 ? this.#tape.retain(live) : (this.#live[id] = this.#tape.allocate(bytes, live.use));
+    });
   }
 
   #recompute(span: Span): void {
     const { born, death } = this.#lifetimes;
-    this.#run(span, true, span.start);
+    this.#run(span, 'keep', span.start);
     for (const storages of born.slice(span.start, span.end)) {
       for (const { id } of storages) if (death[id]! >= span.end) this.#tape.release(this.#live[id]!);
     }
@@ -82,19 +114,21 @@ export class Autograd {
   #unwind({ start, end }: Span): void {
     for (let index = end - 1; index >= start; index--) {
       const op = this.#graph.ops[index]!;
+      this.#placement?.reach?.(index, 'backward');
+      const saved = this.#savedAt(index);
       if (op.backward) {
-        this.#unwindRecorded(op.backward, this.#saved[index]!);
+        this.#unwindRecorded(op.backward, saved);
         continue;
       }
       const isReached = op.outputs.some((output) => this.gradients.has(output));
-      if (op.savesGradients) this.#tape.releaseAll(this.#saved[index]?.splice(0) ?? []);
+      if (op.savesGradients) this.#tape.releaseAll(saved.splice(0));
       const computed = isReached ? this.gradients.compute(op) : [];
       if (isReached) {
         this.#libraries.call(op, 'backward');
         this.#tape.scratch(op.backwardScratchBytes ?? 0);
       }
       this.gradients.drop(op.outputs);
-      this.#tape.releaseAll(this.#saved[index] ?? []);
+      this.#tape.releaseAll(saved);
       computed.forEach((gradient, i) => gradient && this.gradients.accumulate(op.inputs[i]!, gradient));
     }
   }

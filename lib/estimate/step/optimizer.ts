@@ -1,9 +1,11 @@
 import type { Optimizer } from '../../contract/job';
+import type { Habits } from '../../trainers/profile';
 import type { Tape } from '../allocator/tape';
 import { bytesOf, elementsOf, type Layout } from '../graph/graph';
+import { hasTorch, type Settings } from '../settings';
 
 /** One parameter after another; all at once, with temporaries for all; or in one kernel with none. */
-export type Implementation = 'loop' | 'foreach' | 'fused';
+type Implementation = 'loop' | 'foreach' | 'fused';
 
 interface Recipe {
   /** The sizes of the tensors that are kept for a parameter. */
@@ -18,6 +20,7 @@ const FLOAT_BYTES = 4;
 // bitsandbytes keeps a scale for each block, and leaves small tensors in fp32.
 const QUANTIZED_BLOCK = 256;
 const LEAST_QUANTIZED = 4096;
+const LEAST_PAGED = 100_000;
 
 const copies = (count: number) => (parameter: Layout) => new Array<number>(count).fill(bytesOf(parameter));
 const ADAM: Recipe = { state: copies(2), temporaries: { loop: 2, foreach: 1, fused: 0 } };
@@ -49,19 +52,41 @@ const RECIPES: Readonly<Record<Optimizer, Recipe>> = {
   },
 };
 
-export function createOptimizerState(tape: Tape, optimizer: Optimizer, parameters: readonly Layout[]): void {
-  for (const parameter of parameters) {
-    for (const bytes of RECIPES[optimizer].state(parameter)) tape.allocate(bytes, 'optimizer');
-  }
+/**
+ * Returns what updates some parameters. The first call also makes the state, which is that of `all`, where the update
+ * comes in parts.
+ */
+export function optimizerOf(
+  tape: Tape,
+  settings: Settings,
+  { update }: Pick<Habits, 'update'>,
+): (parameters: readonly Layout[], all?: readonly Layout[]) => void {
+  const recipe = RECIPES[settings.optimizer];
+  const isOnHost = settings.offload.includes('optimizer');
+  const usual = hasTorch(settings, 2, 0) ? 'foreach' : 'loop';
+  const implementation = update && hasTorch(settings, ...update.fromTorch) ? update.way : usual;
+  let hasState = false;
+  return (parameters, all = parameters) => {
+    for (const parameter of hasState ? [] : all) {
+      // A moment has a byte or more for each weight. Its scales have far less, and are not paged.
+      const leastPagedBytes =
+        recipe.isPaged && elementsOf(parameter.shape) >= LEAST_PAGED ? elementsOf(parameter.shape) : Infinity;
+      for (const bytes of recipe.state(parameter)) {
+        if (isOnHost || bytes >= leastPagedBytes) tape.keepOnHost(bytes);
+        else tape.allocate(bytes, 'optimizer');
+      }
+    }
+    hasState = true;
+    if (!isOnHost) makeTemporaries(tape, recipe, implementation, parameters);
+  };
 }
 
-export function updateParameters(
+function makeTemporaries(
   tape: Tape,
-  optimizer: Optimizer,
+  { temporaries }: Recipe,
   implementation: Implementation,
   parameters: readonly Layout[],
 ): void {
-  const { temporaries } = RECIPES[optimizer];
   const count = temporaries[implementation] ?? temporaries.loop;
   if (count === 0) return;
   const isLoop = implementation === 'loop' || temporaries[implementation] === undefined;

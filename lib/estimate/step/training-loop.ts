@@ -1,14 +1,11 @@
-import { MiB } from '../../contract/units';
 import type { Profile } from '../../trainers/profile';
 import type { Allocation, Tape } from '../allocator/tape';
 import { bytesOf, elementsOf, type Graph, type Tensor } from '../graph/graph';
-import { hasTorch } from '../settings';
+import { placementOf } from '../placement';
+import type { Placement } from '../placement/placement';
 import { Autograd } from './autograd';
 import type { Libraries } from './libraries';
 import type { Network } from './network';
-import { createOptimizerState, updateParameters } from './optimizer';
-
-const DDP_BUCKET_BYTES = 25 * MiB;
 
 /** A trainer's loop, written on a tape. */
 export class TrainingLoop {
@@ -17,9 +14,9 @@ export class TrainingLoop {
   readonly #profile: Profile;
   readonly #libraries: Libraries;
   readonly #autograd: Autograd;
+  readonly #placement: Placement;
   #batch: Allocation[] = [];
   #outputs: Allocation[] = [];
-  #hasState = false;
 
   constructor(tape: Tape, { graph, results }: Network, profile: Profile, libraries: Libraries) {
     this.#tape = tape;
@@ -27,39 +24,39 @@ export class TrainingLoop {
     this.#profile = profile;
     this.#libraries = libraries;
     this.#autograd = new Autograd(graph, results, tape, libraries);
+    this.#placement = placementOf({ tape, graph, profile, gradients: this.#autograd.gradients });
   }
 
   /** Three passes reach the steady state: the first has no optimizer state yet, and the second settles around it. */
   train(): void {
     this.load();
     for (const pass of [1, 2, 3]) {
+      const isLast = pass !== 2 || this.#graph.settings.gradientAccumulation === 1;
       this.forward();
-      this.backward();
-      if (pass !== 2 || this.#graph.settings.gradientAccumulation === 1) this.#update();
+      this.backward(isLast);
+      if (isLast) this.#update();
     }
   }
 
   load(): void {
-    const { parameters, buffers, settings } = this.#graph;
-    const weights = [...parameters, ...buffers];
-    const { ema } = this.#profile;
-    const hasEma = ema === 'always' || (ema === 'for-detectors' && settings.labelsPerImage !== null);
-    for (const tensor of hasEma ? [...weights, ...weights] : weights) this.#tape.allocate(bytesOf(tensor), 'weights');
-    if (settings.gpus > 1) for (const bytes of bucketsOf(parameters)) this.#tape.allocate(bytes, 'gradients');
+    this.#placement.load();
   }
 
   forward(): void {
     this.#tape.begin('forward');
     this.#loadBatch(this.#graph);
     const previous = this.#outputs;
-    this.#outputs = this.#autograd.forward();
+    this.#outputs = this.#autograd.forward(this.#placement);
+    this.#placement.endPass?.('forward');
     this.#tape.releaseAll(previous);
     if (!this.#profile.keepsOutputs) this.#tape.releaseAll(this.#outputs.splice(0));
   }
 
-  backward(): void {
+  backward(isLast = true): void {
     this.#tape.begin('backward');
-    this.#autograd.backward();
+    this.#placement.beginBackward?.(isLast);
+    this.#autograd.backward(this.#placement);
+    this.#placement.endPass?.('backward');
   }
 
   /** Twice, since the second batch meets the first one's outputs. */
@@ -73,18 +70,8 @@ export class TrainingLoop {
   }
 
   #update(): void {
-    const { parameters, settings } = this.#graph;
-    const { gradients } = this.#autograd;
-    const trained = parameters.filter((parameter) => gradients.has(parameter));
-    const isTorch2 = hasTorch(settings, 2, 0);
-    const { update } = this.#profile;
-    const usual = isTorch2 ? 'foreach' : 'loop';
-    const implementation = update && hasTorch(settings, ...update.fromTorch) ? update.way : usual;
     this.#tape.begin('optimizer');
-    if (!this.#hasState) createOptimizerState(this.#tape, settings.optimizer, trained);
-    this.#hasState = true;
-    updateParameters(this.#tape, settings.optimizer, implementation, trained);
-    if (isTorch2 && !this.#profile.keepsGradients) gradients.drop(trained);
+    this.#placement.update();
   }
 
   #loadBatch({ inputs }: Graph): void {
@@ -104,14 +91,4 @@ export class TrainingLoop {
 
 export function isImages({ shape, dtype }: Tensor): boolean {
   return shape.length === 4 && (dtype === 'float' || dtype === 'half');
-}
-
-/** DDP reduces the gradients in flat copies, filled from the last layer. */
-function bucketsOf(parameters: readonly Tensor[]): number[] {
-  const buckets = [0];
-  for (const parameter of parameters.filter(({ needsGradient }) => needsGradient).reverse()) {
-    if (buckets.at(-1)! >= DDP_BUCKET_BYTES) buckets.push(0);
-    buckets[buckets.length - 1]! += bytesOf(parameter);
-  }
-  return buckets;
 }
