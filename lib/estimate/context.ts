@@ -18,5 +18,5 @@ export function contextBytes(settings: Settings, chip: Chip): number {
 
 function threadsPerMultiprocessor({ capability }: Chip): number {
   if (capability === 7.5) return 1024;
-  return [8.6, 8.9, 12].includes(capability) ? 1536 : 2048;
+  return [8.6, 8.9, 12, 12.1].includes(capability) ? 1536 : 2048;
 }

@@ -89,7 +89,8 @@ export class Prediction {
   /** The cap for the replay. Shrinking the cap stands for growing the tensors. */
   #limitBytes(margin = 0): number {
     const { correction } = this.#calibration;
-    const deviceBytes = (1 - margin) * (this.target.availableBytes ?? Infinity);
+    const sharedBytes = this.target.isUnified ? hostMemory(this.simulation).ramBytes : 0;
+    const deviceBytes = (1 - margin) * (this.target.availableBytes ?? Infinity) - sharedBytes;
     return (deviceBytes - correction.contextOf(this.simulation)) / correction.peakOf(this.simulation).scale;
   }
 

@@ -2,9 +2,9 @@
 import type { Gpu } from '../contract/estimate';
 import { checkNumber, outOfRange, wrongType } from '../contract/misuse';
 import { formatBytes } from '../contract/units';
-import { CARDS, fullName, type Card, type Chip } from './gpus';
+import { cardsNamed, nearestCards } from './gpu-names';
+import { fullName, type Card, type Chip } from './gpus';
 import { checkText } from './job-check';
-import { keyOf, nearest } from './names';
 
 export interface Target {
   name: string | null;
@@ -13,15 +13,16 @@ export interface Target {
   availableBytes: number | null;
   /** What other processes hold. */
   takenBytes: number;
+  /** The job's host RAM comes out of `availableBytes` too. */
+  isUnified?: boolean;
   assumptions: string[];
 }
 
 /** An RTX 3090's: in the middle of the table, with tensor cores for fp32 too. */
 const USUAL_CHIP: Chip = { capability: 8.6, multiprocessors: 82 };
 const USUAL_CHIP_NOTE = "The kind of GPU is not known, so its context and workspaces are taken to be an RTX 3090's.";
-const SIZE = /[\s_(-](\d+) ?g(?:i?b)?\b/i;
-/** Brands and board types, which people leave out or mix up. */
-const DECORATION = /nvidia|geforce|tesla|quadro|[gr]tx|sxm\d?|pci-?e|hbm\d?e?|generation|gpu/gi;
+const UNIFIED_NOTE =
+  "The GPU shares the host's memory, so the verdict counts the job's host RAM too. Leave a few GiB for the system.";
 
 export function targetOf(gpu: Gpu | undefined, option = 'gpu'): Target {
   if (gpu === undefined) {
@@ -38,16 +39,17 @@ export function targetOfCard(card: Card): Target {
   const assumptions = card.isMeasured
     ? []
     : [`The usable memory of ${fullName(card)} is worked out from its nominal size.`];
-  return { name: fullName(card), chip: card, availableBytes: card.usableBytes, takenBytes: 0, assumptions };
+  const { usableBytes, isUnified } = card;
+  if (isUnified) assumptions.push(UNIFIED_NOTE);
+  return { name: fullName(card), chip: card, availableBytes: usableBytes, takenBytes: 0, isUnified, assumptions };
 }
 
 function namedTarget(name: string, option: string): Target {
   checkText(option, name);
-  const gigabytes = SIZE.exec(name)?.[1];
-  const cards = cardsNamed(name).filter((card) => gigabytes === undefined || card.gigabytes === Number(gigabytes));
+  const cards = cardsNamed(name);
   if (cards[0] === undefined) {
-    const names = nearest(name, CARDS.map(fullName), modelKey);
-    throw outOfRange(option, `a known GPU (the nearest are ${names}), a GpuSample or { totalBytes }`, name);
+    const bySize = 'its size (--gpu 24GB on the command line, { totalBytes } in code)';
+    throw outOfRange(option, `a known GPU (the nearest are ${nearestCards(name)}), ${bySize} or a GpuSample`, name);
   }
   const target = targetOfCard(cards[0]);
   if (cards.length > 1) {
@@ -59,7 +61,7 @@ function namedTarget(name: string, option: string): Target {
 
 function measuredTarget(gpu: Exclude<Gpu, string>, option: string): Target {
   const { totalBytes, freeBytes = null } = gpu;
-  const { name = null, usedBytes = null } = 'usedBytes' in gpu ? gpu : {};
+  const { name = null, usedBytes = null, unifiedMemory: isUnified = false } = 'usedBytes' in gpu ? gpu : {};
   if (totalBytes !== null) checkNumber(`${option}.totalBytes`, totalBytes, { min: 1 });
   if (freeBytes !== null) checkNumber(`${option}.freeBytes`, freeBytes, { min: 0, max: totalBytes ?? undefined });
 
@@ -69,14 +71,7 @@ function measuredTarget(gpu: Exclude<Gpu, string>, option: string): Target {
   const assumptions = card ? [] : [USUAL_CHIP_NOTE];
   if (availableBytes === null) assumptions.push('The GPU did not report its memory, so there is no verdict.');
   else if (takenBytes > 0) assumptions.push(`Other processes keep the ${formatBytes(takenBytes)} that they hold.`);
-  return { name, chip: card ?? USUAL_CHIP, availableBytes, takenBytes: Math.max(0, takenBytes), assumptions };
-}
-
-function cardsNamed(name: string): Card[] {
-  const key = modelKey(name);
-  return CARDS.filter((card) => modelKey(card.name) === key);
-}
-
-function modelKey(name: string): string {
-  return keyOf(name.replace(SIZE, '').replace(DECORATION, ''));
+  if (isUnified) assumptions.push(UNIFIED_NOTE);
+  const chip = card ?? USUAL_CHIP;
+  return { name, chip, availableBytes, takenBytes: Math.max(0, takenBytes), isUnified, assumptions };
 }

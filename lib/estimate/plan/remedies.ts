@@ -3,7 +3,7 @@ import type { Job } from '../../contract/job';
 import type { Remedy } from '../../contract/remedy';
 import { formatBytes } from '../../contract/units';
 import type { Estimator } from '../estimator';
-import { CARDS, fullName } from '../gpus';
+import { fullName, USUAL_CARDS } from '../gpus';
 import type { Prediction } from '../prediction';
 import { targetOfCard } from '../target';
 import * as changes from './changes';
@@ -151,7 +151,7 @@ function emptyGpu(estimator: Estimator, { simulation, target }: Prediction): Rem
 function largerGpu(estimator: Estimator, { simulation, target }: Prediction): Remedy | null {
   // A card of the same size is no remedy, even if a few more MiB would tip the verdict.
   const leastBytes = 1.1 * (target.availableBytes! + target.takenBytes);
-  for (const card of CARDS.filter(({ usableBytes, capability }) => usableBytes > leastBytes && capability >= 7)) {
+  for (const card of USUAL_CARDS.filter(({ usableBytes, capability }) => usableBytes > leastBytes && capability >= 7)) {
     const larger = targetOfCard(card);
     if (estimator.holdAgainst(simulation, larger).load() > 1) continue;
     const prediction = estimator.predict({}, larger);
