@@ -23,7 +23,7 @@ const UNREMARKABLE = ['maxSplitSizeMb', 'expandableSegments', 'frozen', 'offload
 
 export function setUp(job: Job, model: Model): Setup {
   const trainer = job.trainer ?? model.usualTrainer;
-  const profile = PROFILES[trainer];
+  const profile = { ...PROFILES[trainer], ...model.habits?.[trainer] };
   const ignored = ignoredOptions(job, model);
   const given = defined({
     ...job,

@@ -1,4 +1,5 @@
 import type { Head, Job, Precision, Quantization, Trainer } from '../../contract/job';
+import type { Habits } from '../../trainers/profile';
 import type { Graph, Tensor } from '../graph/graph';
 import type { Settings } from '../settings';
 
@@ -31,6 +32,8 @@ export interface Model {
   };
   /** What about the model changes its memory and is not modelled, for the estimate's `caveats`. */
   caveats?: readonly string[];
+  /** What a trainer does otherwise with this model. */
+  habits?: Partial<Record<Trainer, Pick<Habits, 'validation' | 'loadsBytes'>>>;
   /** Only the size is known, so the architecture is a guess. */
   isGuess?: boolean;
   /** Of a trace: the precisions that it holds, and how the model was set up, which outranks the trainer's defaults. */

@@ -87,3 +87,10 @@ class Ledger(TorchDispatchMode):
         old, new = gradient.untyped_storage(), total.untyped_storage()
         if not gradient._is_view() and old.nbytes() == new.nbytes():
             self.accumulation = (id(old), self.live[id(new)])
+
+    def explain(self) -> None:
+        """Prints each allocation and free, and the running total."""
+        peak = self.peak_bytes()
+        for event, total in zip(self.events, self.totals()):
+            note = " <- peak" if total == peak and event.change > 0 else ""
+            print(f"{total:>14} {event.change:>+13} {event.label}{note}")

@@ -13,7 +13,7 @@ FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("family", choices=["yolo", "text", "vision"])
+    parser.add_argument("family", choices=["yolo", "text", "vision", "tuning", "losses"])
     parser.add_argument(
         "--explain",
         metavar="JOB",
@@ -23,13 +23,14 @@ def main() -> None:
     options = parser.parse_args()
     # By name, so that one family does not need the libraries of the others.
     family = importlib.import_module(options.family)
+    row_of = getattr(family, "row_of", measure)
     if options.explain:
-        row = measure(options.explain, family.build(options.explain), explain=True)
+        row = row_of(options.explain, family.build(options.explain), explain=True)
         print(json.dumps(row))
         return
     lines = []
     for job in family.jobs():
-        lines.append(json.dumps(measure(job, family.build(job))) + "\n")
+        lines.append(json.dumps(row_of(job, family.build(job))) + "\n")
         sys.stderr.write(lines[-1])
     (FIXTURES / f"traced-{options.family}.jsonl").write_text("".join(lines))
 

@@ -68,10 +68,7 @@ def measure(job: Job, subject: Subject, explain: bool = False) -> dict[str, Any]
         with ledger:
             figures = train(job, subject, ledger)
     if explain:
-        peak = ledger.peak_bytes()
-        for event, total in zip(ledger.events, ledger.totals()):
-            note = " <- peak" if total == peak and event.change > 0 else ""
-            print(f"{total:>14} {event.change:>+13} {event.label}{note}")
+        ledger.explain()
     return {
         "job": job,
         "library": subject.library,

@@ -8,12 +8,18 @@ import torch
 from job import Job, Subject, image_job, new_images, weight_dtype
 from torch.utils._pytree import tree_leaves
 
+CLASSES = {"": 80, "-seg": 80, "-pose": 1, "-obb": 15, "-cls": 1000}
+
 
 def sum_of_outputs(outputs: Any, _labels: None) -> torch.Tensor:
     """Real detection losses depend on the labels, which fake tensors do not have."""
     if isinstance(outputs, dict):
         # The head also returns its inputs, which the real loss reads only for their shapes.
-        outputs = {name: value for name, value in outputs.items() if name != "feats"}
+        outputs = [
+            sum_of_outputs(value, None)
+            for name, value in outputs.items()
+            if name != "feats"
+        ]
     return sum(output.sum() for output in tree_leaves(outputs))
 
 
@@ -31,11 +37,17 @@ def build(job: Job) -> Subject:
     # Importing ultralytics otherwise probes the network.
     os.environ["YOLO_OFFLINE"] = "true"
     import ultralytics
-    from ultralytics.nn.tasks import DetectionModel, SegmentationModel
+    from ultralytics.nn import tasks
 
     # The package's own yolov5 configs are the "u" models.
     config = re.sub("u$", "", job["model"]) + ".yaml"
-    kind = SegmentationModel if "-seg" in config else DetectionModel
+    kind = {
+        "": tasks.DetectionModel,
+        "seg": tasks.SegmentationModel,
+        "pose": tasks.PoseModel,
+        "obb": tasks.OBBModel,
+        "cls": tasks.ClassificationModel,
+    }[job["model"].partition("-")[2]]
     model = kind(config, nc=job["classes"], verbose=False)
     return detector(job, f"ultralytics {ultralytics.__version__}", model)
 
@@ -63,4 +75,13 @@ def jobs() -> list[Job]:
         image_job("yolov8m-seg", 4, 640, 3, "amp-fp16"),
         image_job("yolo11n", 24, [480, 640], 5, "amp-fp16"),
         image_job("yolo11l", 2, 1280, 200, "amp-fp16"),
+        *(
+            image_job(f"{family}{scale}{task}", batch, size, classes, "amp-fp16")
+            for task, classes in CLASSES.items()
+            for family in ["yolo26", "yolo12", "yolo11", "yolov8"]
+            for scale, batch, size in scales
+            if f"{family}{{}}{task}" not in patterns
+        ),
+        image_job("yolo12s", 1, [416, 608], 3, "fp32"),
+        image_job("yolo26s-seg", 6, [416, 608], 3, "fp32"),
     ]

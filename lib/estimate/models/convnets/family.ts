@@ -22,7 +22,7 @@ export function family<Member>(members: Record<string, Member>, build: (member: 
 }
 
 /** A network that is trained with cross-entropy, by default on ImageNet. */
-export function classifier(network: ScoreImages, details: Partial<Unnamed> = {}): Unnamed {
+export function imageScorer(network: ScoreImages, details: Partial<Unnamed> = {}): Unnamed {
   return {
     usualTrainer: 'pytorch',
     hasCheckpoints: true,

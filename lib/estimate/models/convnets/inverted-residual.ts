@@ -1,10 +1,11 @@
 // MobileNetV2, and EfficientNet, which adds channel attention and stochastic depth to its block and scales it up.
-import { linear } from '../../graph/dense';
-import { add, dropout, multiply, outputActivation, smoothActivation } from '../../graph/elementwise';
+import { add, dropout, multiply, outputActivation } from '../../graph/elementwise';
 import type { Tensor } from '../../graph/graph';
-import { averagePool, channelsOf, conv2d, type ConvOptions } from '../../graph/spatial';
-import { classifier, family } from './family';
-import { convNorm, globalPool, stochasticDepth } from './layers';
+import { classifier } from '../../graph/projection';
+import { averagePool, channelsOf, type ConvOptions } from '../../graph/spatial';
+import { child, convNorm, globalPool, pointwise, smoothInPlace } from '../image-layers';
+import { family, imageScorer } from './family';
+import { stochasticDepth } from './noise';
 
 type Stage = readonly [expansion: number, kernel: number, stride: number, channels: number, depth: number];
 
@@ -52,7 +53,7 @@ const EFFICIENTNET_SCALES = {
 };
 
 export const MOBILENETS = family({ mobilenet_v2: MOBILENET_V2 }, (architecture) =>
-  classifier((images, classes) => network(images, classes, architecture)),
+  imageScorer((images, classes) => network(images, classes, architecture)),
 );
 
 export const EFFICIENTNETS = family(EFFICIENTNET_SCALES, ({ width, depth, imageSize }) => {
@@ -61,39 +62,56 @@ export const EFFICIENTNETS = family(EFFICIENTNET_SCALES, ({ width, depth, imageS
   });
   const headChannels = 4 * stages.at(-1)![3];
   const architecture = { stemChannels: inEights(32 * width), stages, headChannels, isEfficientNet: true };
-  return classifier((images, classes) => network(images, classes, architecture), { defaults: { imageSize } });
+  return imageScorer((images, classes) => network(images, classes, architecture), { defaults: { imageSize } });
 });
 
 function network(images: Tensor, classes: number, architecture: Architecture): Tensor {
   const { stemChannels, stages, headChannels, isEfficientNet } = architecture;
-  let x = activated(images, stemChannels, { kernel: 3, stride: 2 });
+  let x = activated('features.0', images, stemChannels, { kernel: 3, stride: 2 });
+  // EfficientNet's list has a place for each stage, and MobileNet's for each block.
+  let place = 0;
   for (const [expansion, kernel, stride, channels, depth] of stages) {
+    const input = x;
     for (let index = 0; index < depth; index++) {
+      if (index === 0 || !isEfficientNet) place++;
+      const name = isEfficientNet ? `features.${place}.${index}.block` : `features.${place}.conv`;
       const window = { kernel, stride: index === 0 ? stride : 1 };
-      x = x.graph.block('', () => block(x, expansion, channels, window, isEfficientNet));
+      x = x.graph.block(name, () => block(x, expansion, channels, window, isEfficientNet));
     }
+    if (isEfficientNet) x.graph.hold(input);
   }
-  return linear(dropout(globalPool(activated(x, headChannels, { kernel: 1 })), 0.2), classes);
+  const pooled = globalPool(activated(`features.${place + 1}`, x, headChannels, { kernel: 1 }));
+  return classifier('classifier.1', dropout(pooled, 0.2), classes);
 }
 
 function block(x: Tensor, expansion: number, channels: number, window: ConvOptions, isEfficientNet: boolean): Tensor {
   const width = expansion * channelsOf(x);
-  let y = expansion === 1 ? x : activated(x, width, { kernel: 1 });
-  y = activated(y, width, { ...window, groups: width });
-  if (isEfficientNet) y = squeezeAndExcite(y, Math.floor(channelsOf(x) / 4));
-  y = convNorm(y, channels, { kernel: 1 });
+  let place = 0;
+  let y = expansion === 1 ? x : activated(`${place++}`, x, width, { kernel: 1 });
+  y = activated(`${place++}`, y, width, { ...window, groups: width });
+  if (isEfficientNet) {
+    y = child(`${place++}`, y, (wide) => squeezeAndExcite(wide, Math.floor(channelsOf(x) / 4)));
+    y = normalized(`${place}`, y, channels, { kernel: 1 });
+  } else {
+    y = convNorm([`${place}`, `${place + 1}`], y, channels, { kernel: 1 });
+  }
+  x.graph.hold(x);
   if (channels !== channelsOf(x)) return y;
   return isEfficientNet ? add(stochasticDepth(y), x, { inPlace: true }) : add(x, y);
 }
 
 function squeezeAndExcite(x: Tensor, squeezed: number): Tensor {
-  const summary = smoothActivation(conv2d(averagePool(x, [1, 1]), squeezed, { kernel: 1, bias: true }));
-  return multiply(outputActivation(conv2d(summary, channelsOf(x), { kernel: 1, bias: true })), x);
+  const summary = smoothInPlace(pointwise('fc1', averagePool(x, [1, 1]), squeezed));
+  return multiply(outputActivation(pointwise('fc2', summary, channelsOf(x))), x);
 }
 
 /** ReLU6 and SiLU need the same memory. */
-function activated(x: Tensor, channels: number, options: ConvOptions): Tensor {
-  return smoothActivation(convNorm(x, channels, options));
+function activated(name: string, x: Tensor, channels: number, options: ConvOptions): Tensor {
+  return smoothInPlace(normalized(name, x, channels, options));
+}
+
+function normalized(name: string, x: Tensor, channels: number, options: ConvOptions): Tensor {
+  return child(name, x, () => convNorm(['0', '1'], x, channels, options));
 }
 
 /** The nearest multiple of eight that is no more than a tenth below. */

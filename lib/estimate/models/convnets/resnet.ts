@@ -1,9 +1,9 @@
-import { linear } from '../../graph/dense';
 import { add, relu } from '../../graph/elementwise';
 import type { Tensor } from '../../graph/graph';
+import { classifier } from '../../graph/projection';
 import { channelsOf, maxPool } from '../../graph/spatial';
-import { classifier, family } from './family';
-import { convNorm, globalPool } from './layers';
+import { convNorm, globalPool, type PairNames } from '../image-layers';
+import { family, imageScorer } from './family';
 
 type Branch = (x: Tensor, width: number, stride: number) => Tensor;
 
@@ -12,13 +12,18 @@ export interface ResNet {
   depths: readonly number[];
 }
 
-const basic: Branch = (x, width, stride) =>
-  convNorm(relu(convNorm(x, width, { kernel: 3, stride })), width, { kernel: 3 });
+/** Of the stem and of each stage. */
+export interface ResNetNames {
+  stem: PairNames;
+  stages: readonly string[];
+}
 
-const bottleneck: Branch = (x, width, stride) => {
-  const narrowed = relu(convNorm(x, width, { kernel: 1 }));
-  return convNorm(relu(convNorm(narrowed, width, { kernel: 3, stride })), 4 * width, { kernel: 1 });
-};
+const TORCHVISION_NAMES: ResNetNames = { stem: ['conv1', 'bn1'], stages: ['layer1', 'layer2', 'layer3', 'layer4'] };
+
+const basic: Branch = (x, width, stride) => numbered(2, relu(numbered(1, x, width, 3, stride)), width, 3);
+
+const bottleneck: Branch = (x, width, stride) =>
+  numbered(3, relu(numbered(2, relu(numbered(1, x, width, 1)), width, 3, stride)), 4 * width, 1);
 
 export const RESNET_SIZES: Readonly<Record<string, ResNet>> = {
   resnet18: { branch: basic, depths: [2, 2, 2, 2] },
@@ -29,16 +34,16 @@ export const RESNET_SIZES: Readonly<Record<string, ResNet>> = {
 };
 
 export const RESNETS = family(RESNET_SIZES, (size) =>
-  classifier((images, classes) => linear(globalPool(resnetFeatures(images, size).at(-1)!), classes)),
+  imageScorer((images, classes) => classifier('fc', globalPool(resnetFeatures(images, size).at(-1)!), classes)),
 );
 
 /** The output of the stem, then of each stage. */
-export function resnetFeatures(images: Tensor, { branch, depths }: ResNet): Tensor[] {
-  const stem = relu(convNorm(images, 64, { kernel: 7, stride: 2 }));
+export function resnetFeatures(images: Tensor, { branch, depths }: ResNet, names = TORCHVISION_NAMES): Tensor[] {
+  const stem = relu(convNorm(names.stem, images, 64, { kernel: 7, stride: 2 }));
   let x = maxPool(stem, { kernel: 3, stride: 2 });
   const stages = depths.map((depth, stage) => {
     for (let block = 0; block < depth; block++) {
-      x = x.graph.block('', () => residual(x, branch, 64 * 2 ** stage, stage > 0 && block === 0 ? 2 : 1));
+      x = x.graph.block(`${names.stages[stage]}.${block}`, () => residual(x, branch, 64 * 2 ** stage, stage > 0 && block === 0 ? 2 : 1));
     }
     return x;
   });
@@ -47,6 +52,11 @@ export function resnetFeatures(images: Tensor, { branch, depths }: ResNet): Tens
 
 function residual(x: Tensor, branch: Branch, width: number, stride: number): Tensor {
   const y = branch(x, width, stride);
-  const shortcut = channelsOf(y) === channelsOf(x) ? x : convNorm(x, channelsOf(y), { kernel: 1, stride });
+  const isKept = channelsOf(y) === channelsOf(x);
+  const shortcut = isKept ? x : convNorm(['downsample.0', 'downsample.1'], x, channelsOf(y), { kernel: 1, stride });
   return relu(add(y, shortcut, { inPlace: true }));
+}
+
+function numbered(index: number, x: Tensor, channels: number, kernel: number, stride = 1): Tensor {
+  return convNorm([`conv${index}`, `bn${index}`], x, channels, { kernel, stride });
 }

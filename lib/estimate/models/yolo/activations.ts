@@ -1,13 +1,14 @@
 import { autocastUp } from '../../graph/casts';
 import { multiply, outputActivation, relu, smoothActivation } from '../../graph/elementwise';
 import type { Tensor } from '../../graph/graph';
+import { smoothInPlace } from '../image-layers';
 
 export type Activation = (x: Tensor) => Tensor;
 
 export const identity: Activation = (x) => x;
 
-/** The trainers switch it to in place, which saves memory only where there is no backward pass. */
-export const silu: Activation = (x) => (x.graph.isTraining ? smoothActivation(x) : relu(x));
+/** The trainers switch it to in place. */
+export const silu: Activation = smoothInPlace;
 
 export const leakyRelu: Activation = relu;
 

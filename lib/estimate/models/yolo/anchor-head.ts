@@ -2,7 +2,8 @@
 import { outputActivation } from '../../graph/elementwise';
 import { bytesOf, sizeOf, type Graph, type Tensor } from '../../graph/graph';
 import { concat, copy } from '../../graph/layout';
-import { areaOf, channelsOf, conv2d } from '../../graph/spatial';
+import { areaOf, channelsOf } from '../../graph/spatial';
+import { pointwise } from '../image-layers';
 import type { Pass } from '../model';
 import { upsample, type Blocks } from './blocks';
 import { anchorLoss } from './losses/anchor';
@@ -19,13 +20,9 @@ export function anchorHead(blocks: Blocks, levels: Tensor[], masks: Masks | null
   const { graph } = levels[0]!;
   const prototypes = masks && prototypesOf(blocks, levels[0]!, masks, upsample);
   const channels = predictionChannels(graph.settings.classes! + (masks?.count ?? 0), anchors);
-  const grids = levels.map((x) => byAnchor(predict(x, channels), anchors));
+  const grids = levels.map((x, i) => byAnchor(pointwise(`m.${i}`, x, channels), anchors));
   graph.hold(...levels);
   return anchorPass(graph, grids, prototypes);
-}
-
-export function predict(x: Tensor, channels: number): Tensor {
-  return conv2d(x, channels, { kernel: 1, bias: true });
 }
 
 /** To batch x anchors x height x width x values. That takes a copy forward, and another of the gradient. */

@@ -2,7 +2,9 @@
 import { add } from '../../graph/elementwise';
 import { sizeOf, type Tensor } from '../../graph/graph';
 import { concat, copy, split } from '../../graph/layout';
-import { areaOf, batchNorm, channelsOf, conv2d, interpolate, maxPool } from '../../graph/spatial';
+import { joinPath } from '../../graph/modules';
+import { areaOf, channelsOf, interpolate, maxPool } from '../../graph/spatial';
+import { child, conv, convNorm, norm, type Unit } from '../image-layers';
 import { identity, silu, type Activation } from './activations';
 
 export interface ConvDetails {
@@ -20,10 +22,9 @@ export interface BottleneckOptions {
   firstKernel?: number;
 }
 
-export type Unit = (x: Tensor) => Tensor;
-
 export const LINEAR: ConvDetails = { activation: identity };
 
+/** A `name` makes the module a child of the running one. The others, and those named '', are the running one. */
 export class Blocks {
   readonly activation: Activation;
 
@@ -32,33 +33,37 @@ export class Blocks {
   }
 
   /** Convolution, batch norm and activation. */
-  conv(x: Tensor, channels: number, kernel = 1, stride = 1, details: ConvDetails = {}): Tensor {
+  conv(name: string, x: Tensor, channels: number, kernel = 1, stride = 1, details: ConvDetails = {}): Tensor {
     const { groups = 1, dilation = 1, activation = this.activation } = details;
     const { padding = (dilation * (kernel - 1) + 1) >> 1 } = details;
-    const normalized = batchNorm(conv2d(x, channels, { kernel, stride, padding, groups, dilation }));
-    x.graph.hold(x);
-    return activation(normalized);
+    const options = { kernel, stride, padding, groups, dilation };
+    return activation(child(name, x, () => convNorm(['conv', 'bn'], x, channels, options)));
   }
 
-  depthwiseConv(x: Tensor, channels: number, kernel = 1, stride = 1, details: ConvDetails = {}): Tensor {
-    return this.conv(x, channels, kernel, stride, { ...details, groups: commonDivisor(channelsOf(x), channels) });
+  depthwiseConv(name: string, x: Tensor, channels: number, kernel = 1, stride = 1, details: ConvDetails = {}): Tensor {
+    return this.conv(name, x, channels, kernel, stride, { ...details, groups: commonDivisor(channelsOf(x), channels) });
   }
 
-  ghostConv(x: Tensor, channels: number, kernel = 1, stride = 1, details: ConvDetails = {}): Tensor {
-    const half = this.conv(x, channels >> 1, kernel, stride, details);
-    return concat([half, this.depthwiseConv(half, channels >> 1, 5, 1, details)]);
+  ghostConv(name: string, x: Tensor, channels: number, kernel = 1, stride = 1, details: ConvDetails = {}): Tensor {
+    return child(name, x, () => {
+      const half = this.conv('cv1', x, channels >> 1, kernel, stride, details);
+      return concat([half, this.depthwiseConv('cv2', half, channels >> 1, 5, 1, details)]);
+    });
   }
 
   bottleneck(x: Tensor, channels: number, options: BottleneckOptions = {}): Tensor {
     const { shortcut = true, groups = 1, expansion = 0.5, firstKernel = 1 } = options;
-    const y = this.conv(this.conv(x, Math.floor(channels * expansion), firstKernel), channels, 3, 1, { groups });
+    const hidden = this.conv('cv1', x, Math.floor(channels * expansion), firstKernel);
+    const y = this.conv('cv2', hidden, channels, 3, 1, { groups });
     return shortcut && channelsOf(x) === channels ? add(x, y) : y;
   }
 
   ghostBottleneck(x: Tensor, channels: number, kernel = 3, stride = 1): Tensor {
-    const shrink: Unit = (y) => (stride === 2 ? this.depthwiseConv(y, channelsOf(y), kernel, 2, LINEAR) : y);
-    const y = this.ghostConv(shrink(this.ghostConv(x, channels >> 1)), channels, 1, 1, LINEAR);
-    return add(y, stride === 2 ? this.conv(shrink(x), channels, 1, 1, LINEAR) : x);
+    const shrink = (name: string, y: Tensor): Tensor =>
+      stride === 2 ? this.depthwiseConv(name, y, channelsOf(y), kernel, 2, LINEAR) : y;
+    const hidden = shrink('conv.1', this.ghostConv('conv.0', x, channels >> 1));
+    const y = this.ghostConv('conv.2', hidden, channels, 1, 1, LINEAR);
+    return add(y, stride === 2 ? this.conv('shortcut.1', shrink('shortcut.0', x), channels, 1, 1, LINEAR) : x);
   }
 
   /** A bottleneck that keeps its width, to be repeated inside a cross-stage block. */
@@ -69,24 +74,36 @@ export class Blocks {
 
   bottleneckCsp(x: Tensor, channels: number, count: number, unit: Unit, expansion = 0.5): Tensor {
     const hidden = Math.floor(channels * expansion);
-    const deep = conv2d(repeat(this.conv(x, hidden), count, unit), hidden, { kernel: 1 });
-    return this.conv(this.activation(batchNorm(concat([deep, conv2d(x, hidden, { kernel: 1 })]))), channels);
+    const deep = conv('cv3', repeat('m', this.conv('cv1', x, hidden), count, unit), hidden, { kernel: 1 });
+    const joined = concat([deep, conv('cv2', x, hidden, { kernel: 1 })]);
+    return this.conv('cv4', this.activation(norm('bn', joined)), channels);
   }
 
   c3(x: Tensor, channels: number, count: number, unit: Unit, expansion = 0.5): Tensor {
+    return this.c3Around(x, channels, (y) => repeat('m', y, count, unit), expansion);
+  }
+
+  c3Around(x: Tensor, channels: number, inner: Unit, expansion: number): Tensor {
     const hidden = Math.floor(channels * expansion);
-    return this.conv(concat([repeat(this.conv(x, hidden), count, unit), this.conv(x, hidden)]), channels);
+    return this.conv('cv3', concat([inner(this.conv('cv1', x, hidden)), this.conv('cv2', x, hidden)]), channels);
   }
 
   c2(x: Tensor, channels: number, count: number, unit: Unit, expansion = 0.5): Tensor {
     const [deep, passed] = this.#halves(x, Math.floor(channels * expansion));
-    return this.conv(concat([repeat(deep!, count, unit), passed!]), channels);
+    return this.conv('cv2', concat([repeat('m', deep!, count, unit), passed!]), channels);
   }
 
   c2f(x: Tensor, channels: number, count: number, unit: Unit, expansion = 0.5): Tensor {
-    const parts = this.#halves(x, Math.floor(channels * expansion));
-    for (let i = 0; i < count; i++) parts.push(unit(parts.at(-1)!));
-    return this.conv(concat(parts), channels);
+    return this.gather(this.#halves(x, Math.floor(channels * expansion)), channels, count, unit);
+  }
+
+  /** Passes the last part through each unit in turn, and joins all that was made. */
+  gather(parts: Tensor[], channels: number, count: number, unit: Unit): Tensor {
+    for (let i = 0; i < count; i++) parts.push(child(`m.${i}`, parts.at(-1)!, unit));
+    const output = this.conv('cv2', concat(parts), channels);
+    // They are in a list, which lives as long as the call.
+    output.graph.hold(...parts);
+    return output;
   }
 
   /** What YOLO11's C3k2 repeats inside a C2f: a narrow bottleneck, or when nested a whole C3 of two. */
@@ -96,23 +113,25 @@ export class Blocks {
   }
 
   spp(x: Tensor, channels: number, kernels: readonly number[] = [5, 9, 13]): Tensor {
-    const narrow = this.conv(x, channelsOf(x) >> 1);
-    return this.conv(concat([narrow, ...kernels.map((kernel) => maxPool(narrow, { kernel }))]), channels);
+    const narrow = this.conv('cv1', x, channelsOf(x) >> 1);
+    return this.conv('cv2', concat([narrow, ...kernels.map((kernel) => maxPool(narrow, { kernel }))]), channels);
   }
 
-  sppf(x: Tensor, channels: number, kernel = 5, count = 3): Tensor {
-    const parts = [this.conv(x, channelsOf(x) >> 1)];
-    for (let i = 0; i < count; i++) parts.push(maxPool(parts.at(-1)!, { kernel }));
-    return this.conv(concat(parts), channels);
+  /** YOLO26's has a shortcut, and no activation before the pools. */
+  sppf(x: Tensor, channels: number, kernel = 5, count = 3, shortcut = false): Tensor {
+    const narrow = this.conv('cv1', x, channelsOf(x) >> 1, 1, 1, shortcut ? LINEAR : {});
+    const y = this.gather([narrow], channels, count, (part) => maxPool(part, { kernel }));
+    return shortcut && channelsOf(x) === channels ? add(y, x) : y;
   }
 
   #halves(x: Tensor, hidden: number): Tensor[] {
-    return split(this.conv(x, 2 * hidden), [hidden, hidden], 1);
+    return split(this.conv('cv1', x, 2 * hidden), [hidden, hidden], 1);
   }
 }
 
-export function repeat(x: Tensor, count: number, unit: Unit): Tensor {
-  for (let i = 0; i < count; i++) x = unit(x);
+/** As an `nn.Sequential` of that name. */
+export function repeat(name: string, x: Tensor, count: number, unit: Unit): Tensor {
+  for (let i = 0; i < count; i++) x = child(joinPath(name, `${i}`), x, unit);
   return x;
 }
 

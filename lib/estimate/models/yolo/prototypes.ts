@@ -1,7 +1,7 @@
 // A segmentation model draws each object's mask as a weighted sum of a few prototypes.
 import type { Tensor } from '../../graph/graph';
-import type { Blocks, Unit } from './blocks';
-import type { Scale } from './scale';
+import { child, type Unit } from '../image-layers';
+import type { Blocks } from './blocks';
 
 export interface Masks {
   count: number;
@@ -9,10 +9,7 @@ export interface Masks {
   channels: number;
 }
 
-export function masksAt(scale: Scale, count = 32, channels = 256): Masks {
-  return { count, channels: scale.channels(channels) };
-}
-
 export function prototypesOf(blocks: Blocks, finest: Tensor, { count, channels }: Masks, enlarge: Unit): Tensor {
-  return blocks.conv(blocks.conv(enlarge(blocks.conv(finest, channels, 3)), channels, 3), count);
+  const enlarged = child('proto.upsample', blocks.conv('proto.cv1', finest, channels, 3), enlarge);
+  return blocks.conv('proto.cv3', blocks.conv('proto.cv2', enlarged, channels, 3), count);
 }

@@ -2,7 +2,8 @@
 import { add, dropout, multiply, smoothActivation } from '../../../graph/elementwise';
 import type { Graph, Tensor } from '../../../graph/graph';
 import { slice } from '../../../graph/layout';
-import { averagePool, batchNorm, channelsOf, conv2d, maxPool } from '../../../graph/spatial';
+import { averagePool, channelsOf, maxPool } from '../../../graph/spatial';
+import { conv, norm } from '../../image-layers';
 import { identity, leakyRelu, sigmoid, unfusedMish, type Activation } from '../activations';
 import { byAnchor } from '../anchor-head';
 import { pad, spaceToDepth, upsample } from '../blocks';
@@ -87,8 +88,8 @@ function convolutional(section: Section): Step<Run> {
   return {
     stride,
     run([x], run) {
-      const y = conv2d(x!, run.filtersOf(section), options);
-      return isNormalized ? activation(batchNorm(y)) : run.routes.keep(activation(y));
+      const y = conv('Conv2d', x!, run.filtersOf(section), options);
+      return isNormalized ? activation(norm('BatchNorm2d', y)) : run.routes.keep(activation(y));
     },
   };
 }

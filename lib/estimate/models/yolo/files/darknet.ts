@@ -3,11 +3,12 @@ import { imageBatch, type Model } from '../../model';
 import { anchorPass, predictionChannels } from '../anchor-head';
 import { detectorDefaults } from '../detector';
 import { Routes } from '../routes';
-import { MISH_NOTE } from '../yolov4';
 import { anchorsOf, filtersIn, READERS, type Run } from './darknet-layers';
 import { parseSections, type Section } from './darknet-text';
 import { LIMITS, runLayers, totalStride, type Layer } from './layers';
 
+export const MISH_NOTE =
+  'Mish runs as three PyTorch ops. The mish-cuda package fuses them, and needs much less memory.';
 const PORT_NOTE = "The .cfg is estimated as YOLOR's PyTorch port runs it. Darknet itself allocates differently.";
 
 /** Options that change a layer's weights or shape in ways that are not modelled. Most others only steer training. */
@@ -40,6 +41,7 @@ export function modelFromDarknet(text: string): Model {
     usualTrainer: 'yolor',
     defaults: detectorDefaults(height === width ? height : [height!, width!], classes),
     imageStride: totalStride(layers),
+    hasCheckpoints: true,
     notes: [PORT_NOTE, ...(hasMish ? [MISH_NOTE] : []), ...unusedAnchors(heads)],
     forward(graph) {
       const routes = new Routes(graph);
@@ -47,7 +49,7 @@ export function modelFromDarknet(text: string): Model {
         predictors.has(section)
           ? predictionChannels(graph.settings.classes!, predictors.get(section))
           : filtersIn(section);
-      const outputs = runLayers(layers, imageBatch(graph, colors), { graph, routes, filtersOf });
+      const outputs = runLayers('module_list', layers, imageBatch(graph, colors), { graph, routes, filtersOf });
       const grids = outputs.filter((_, index) => sections[index]!.type === 'yolo');
       routes.end();
       return anchorPass(graph, grids);

@@ -18,6 +18,11 @@ export const LIMITS = {
   classes: 100_000,
 } as const;
 
+export const BOOLEANS = new Map<unknown, boolean>([
+  ...[true, 1, 'true', 'yes', 'on'].map((word) => [word, true] as const),
+  ...[false, 0, 'false', 'no', 'off'].map((word) => [word, false] as const),
+]);
+
 /** A spot in a file, and the checks that blame it. */
 export class Place {
   readonly #name: string;
@@ -38,6 +43,12 @@ export class Place {
   positive(name: string, value: unknown, max: number): number {
     if (typeof value === 'number' && value > 0 && value <= max) return value;
     throw this.error(`${name} must be a number above 0 and up to ${max}; got ${quote(value)}`);
+  }
+
+  flag(name: string, value: unknown): boolean {
+    const flag = BOOLEANS.get(typeof value === 'string' ? value.toLowerCase() : value);
+    if (flag === undefined) throw this.error(`${name} must be True or False; got ${quote(value)}`);
+    return flag;
   }
 
   list(name: string, value: unknown, min: number, max: number): readonly unknown[] {
@@ -89,13 +100,14 @@ export function totalStride(layers: readonly Layer<never>[]): number {
   return Math.ceil(Math.max(1, ...strides));
 }
 
-/** Returns the output of each layer. */
-export function runLayers<Context>(layers: readonly Layer<Context>[], images: Tensor, context: Context): Tensor[] {
+/** Each layer is a block in the list of this name. Returns their outputs. */
+export function runLayers<Context>(list: string, layers: readonly Layer<Context>[], images: Tensor, context: Context): Tensor[] {
   const outputs: Tensor[] = [];
   for (const layer of layers) {
     const known = images.graph.parameters.length;
     const inputs = layer.from.map((position) => outputs[position] ?? images);
-    outputs.push(layer.run(inputs, context));
+    outputs.push(images.graph.block(`${list}.${outputs.length}`, () => layer.run(inputs, context)));
+    images.graph.hold(...inputs);
     checkWeights(layer.place, images.graph, known);
   }
   return outputs;
@@ -108,7 +120,7 @@ export function quote(value: unknown): string {
   return value === undefined || value === null ? 'nothing' : 'a mapping';
 }
 
-function checkWeights(place: Place, { parameters }: Graph, start: number): void {
+export function checkWeights(place: Place, { parameters }: Graph, start: number): void {
   for (let i = start; i < parameters.length; i++) {
     if (parameters[i]!.shape.every((size) => Number.isInteger(size) && size > 0)) continue;
     throw place.error('its channels are too few, or cannot be divided among its groups');

@@ -1,7 +1,7 @@
 import { smoothActivation } from '../../../graph/elementwise';
 import { identity, leakyRelu, sigmoid, silu, type Activation } from '../activations';
 import type { Scale } from '../scale';
-import { LIMITS, quote, type Place } from './layers';
+import { BOOLEANS, LIMITS, type Place } from './layers';
 
 const ACTIVATIONS: Readonly<Record<string, Activation>> = {
   SiLU: silu,
@@ -16,11 +16,6 @@ const ACTIVATIONS: Readonly<Record<string, Activation>> = {
   Identity: identity,
 };
 
-const BOOLEANS = new Map<unknown, boolean>([
-  ...[true, 1, 'true', 'yes', 'on'].map((word) => [word, true] as const),
-  ...[false, 0, 'false', 'no', 'off'].map((word) => [word, false] as const),
-]);
-
 /** From the Python expression that builds it, such as `nn.LeakyReLU(0.1)`. */
 export function activationNamed(place: Place, expression: unknown): Activation {
   const name = typeof expression === 'string' ? /^(?:torch\.)?(?:nn\.)?(\w*)/i.exec(expression)![1] : expression;
@@ -30,7 +25,7 @@ export function activationNamed(place: Place, expression: unknown): Activation {
 /** The last item of a layer's row: the positional arguments of a Python constructor. */
 export class Arguments {
   readonly place: Place;
-  readonly #values: readonly unknown[];
+  #values: readonly unknown[];
   readonly #scale: Scale;
   #readCount = 0;
 
@@ -47,6 +42,11 @@ export class Arguments {
     if (typeof value !== 'string') return value;
     if (/^-?\d+(\.\d+)?$/.test(value)) return Number(value);
     return value.toLowerCase() === 'none' ? undefined : value.toLowerCase();
+  }
+
+  /** As Ultralytics adds to what a file gives, wherever that ends. */
+  append(...values: unknown[]): void {
+    this.#values = [...this.#values, ...values];
   }
 
   channels(index = 0, fallback?: number): number {
@@ -76,9 +76,7 @@ export class Arguments {
   }
 
   flag(index: number, name: string, fallback: boolean): boolean {
-    const flag = BOOLEANS.get(this.at(index) ?? fallback);
-    if (flag === undefined) throw this.place.error(`${name} must be True or False; got ${quote(this.at(index))}`);
-    return flag;
+    return this.place.flag(name, this.at(index) ?? fallback);
   }
 
   activation(index: number, usual: Activation): Activation {

@@ -2,9 +2,10 @@
 import type { Tensor } from '../../../graph/graph';
 import { concat } from '../../../graph/layout';
 import { batchNorm, channelsOf, convTranspose2d, maxPool } from '../../../graph/spatial';
-import { psaUnit, transformerUnit } from '../attention';
-import { pad, repeat, spaceToDepth, upsample, type Blocks, type ConvDetails, type Unit } from '../blocks';
-import type { Step } from './layers';
+import { child, type Unit } from '../../image-layers';
+import { areaUnit, attendingBottleneck, CHANNELS_PER_AREA_HEAD, psaUnit, scaledShortcut, transformerBlock } from '../attention';
+import { pad, repeat, spaceToDepth, upsample, type Blocks, type ConvDetails } from '../blocks';
+import { LIMITS, type Step } from './layers';
 import type { Arguments } from './yaml-arguments';
 
 /** What a whole file decides for its modules. */
@@ -12,7 +13,8 @@ export interface Dialect {
   blocks: Blocks;
   /** A Bottleneck starts with a kernel of 1 in YOLOv5's repository, and of 3 in the Ultralytics package. */
   firstKernel: number;
-  nestsEveryBlock: boolean;
+  /** The name of the scale, or ''. Ultralytics changes some modules if this is within 'mlx' or 'lx', as '' is. */
+  size: string;
 }
 
 export type Module = (args: Arguments, dialect: Dialect, repeats: number) => Step<null>;
@@ -30,21 +32,21 @@ export const MODULES: Readonly<Record<string, Module>> = {
       dilation: isOld ? 1 : args.window(5, 'the dilation', 1),
       activation: args.activation(isOld ? 5 : 6, blocks.activation),
     };
-    return [(x) => blocks.conv(x, channels, kernel, stride, details), stride];
+    return [(x) => blocks.conv('', x, channels, kernel, stride, details), stride];
   }),
   DWConv: stacked((args, { blocks }) => {
     const [channels, kernel, stride] = convWindow(args);
     const details = { dilation: args.window(3, 'the dilation', 1), activation: args.activation(4, blocks.activation) };
-    return [(x) => blocks.depthwiseConv(x, channels, kernel, stride, details), stride];
+    return [(x) => blocks.depthwiseConv('', x, channels, kernel, stride, details), stride];
   }),
   GhostConv: stacked((args, { blocks }) => {
     const [channels, kernel, stride] = convWindow(args);
     const details = { groups: args.count(3, 'groups', 1), activation: args.activation(4, blocks.activation) };
-    return [(x) => blocks.ghostConv(x, channels, kernel, stride, details), stride];
+    return [(x) => blocks.ghostConv('', x, channels, kernel, stride, details), stride];
   }),
   Focus: stacked((args, { blocks }) => {
     const [channels, kernel, stride] = convWindow(args);
-    return [(x) => blocks.conv(spaceToDepth(x), channels, kernel, stride), 2 * stride];
+    return [(x) => blocks.conv('conv', spaceToDepth(x), channels, kernel, stride), 2 * stride];
   }),
   Bottleneck: stacked((args, { blocks, firstKernel }) => {
     const channels = args.channels();
@@ -70,7 +72,8 @@ export const MODULES: Readonly<Record<string, Module>> = {
       args.window(1, 'the kernel', 5),
       args.window(2, 'the pools', 3),
     ];
-    return [(x) => blocks.sppf(x, channels, kernel, pools)];
+    const shortcut = args.flag(3, 'shortcut', false);
+    return [(x) => blocks.sppf(x, channels, kernel, pools, shortcut)];
   }),
 
   BottleneckCSP: crossStage('bottleneckCsp', true, null),
@@ -84,17 +87,20 @@ export const MODULES: Readonly<Record<string, Module>> = {
   },
   C3TR: (args, { blocks }, repeats) => {
     const [channels, expansion] = [args.channels(), args.expansion(3)];
-    return { run: ([x]) => blocks.c3(x!, channels, 1, transformerUnit(repeats), expansion) };
+    const inner: Unit = (x) => child('m', x, () => transformerBlock(x, repeats));
+    return { run: ([x]) => blocks.c3Around(x!, channels, inner, expansion) };
   },
-  C3k2: (args, { blocks, nestsEveryBlock }, repeats) => {
+  C3k2: (args, { blocks, size }, repeats) => {
     const [channels, expansion] = [args.channels(), args.expansion(2)];
-    const unit = blocks.c3kUnit(args.flag(1, 'c3k', false) || nestsEveryBlock);
+    const isNested = args.flag(1, 'c3k', false) || 'mlx'.includes(size);
+    const unit = args.flag(3, 'attn', false) ? attendingBottleneck(blocks) : blocks.c3kUnit(isNested);
     return { run: ([x]) => blocks.c2f(x!, channels, repeats, unit, expansion) };
   },
   C2PSA: (args, { blocks }, repeats) => {
     const [channels, expansion] = [args.channels(), args.expansion(1)];
     return { run: ([x]) => blocks.c2(ofWidth(args, x!, channels), channels, repeats, psaUnit(blocks), expansion) };
   },
+  A2C2f: areaStage,
 
   Concat: (args) => {
     args.place.whole('the dimension', args.at(0) ?? 1, 1, 1);
@@ -135,7 +141,7 @@ export const MODULES: Readonly<Record<string, Module>> = {
 function stacked(read: (args: Arguments, dialect: Dialect) => [unit: Unit, stride?: number]): Module {
   return (args, dialect, repeats) => {
     const [unit, stride = 1] = read(args, dialect);
-    return { stride: stride ** repeats, run: ([x]) => repeat(x!, repeats, unit) };
+    return { stride: stride ** repeats, run: ([x]) => (repeats === 1 ? unit(x!) : repeat('', x!, repeats, unit)) };
   };
 }
 
@@ -148,6 +154,26 @@ function crossStage(block: CrossStage, hasShortcut: boolean, kernel: number | nu
       firstKernel: kernel ?? firstKernel,
     });
     return { run: ([x]) => blocks[block](x!, channels, repeats, unit, expansion) };
+  };
+}
+
+function areaStage(args: Arguments, { blocks, size }: Dialect, repeats: number): Step<null> {
+  const { place } = args;
+  if ('lx'.includes(size)) args.append(true, 1.2);
+  const [channels, attends] = [args.channels(), args.flag(1, 'a2', true)];
+  const areas = Math.max(1, place.whole('the number of areas', args.at(2) ?? 1, -1, LIMITS.window));
+  const hasShortcut = args.flag(3, 'residual', false) && attends;
+  const mlpRatio = place.positive('the MLP ratio', args.at(4) ?? 2, 16);
+  const hidden = Math.floor(channels * args.expansion(5));
+  if (hidden % CHANNELS_PER_AREA_HEAD !== 0) {
+    throw place.error(`its hidden channels must be a multiple of ${CHANNELS_PER_AREA_HEAD}; got ${hidden}`);
+  }
+  const unit = attends ? areaUnit(blocks, areas, mlpRatio) : blocks.c3kUnit(true);
+  return {
+    run([x]) {
+      const y = blocks.gather([blocks.conv('cv1', x!, hidden)], channels, repeats, unit);
+      return hasShortcut ? scaledShortcut(ofWidth(args, x!, channels), y) : y;
+    },
   };
 }
 

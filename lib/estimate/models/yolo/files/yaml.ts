@@ -1,17 +1,11 @@
 // A model from the .yaml of YOLOv5 or of the Ultralytics package.
-import type { Tensor } from '../../../graph/graph';
-import { imageBatch, type Model, type Pass } from '../../model';
-import { anchorFreeHead } from '../anchor-free-head';
-import { anchorHead } from '../anchor-head';
+import { imageBatch, type Model } from '../../model';
 import { Blocks } from '../blocks';
-import { detectorDefaults } from '../detector';
 import { scaleOf, type Scale } from '../scale';
-import { nestsEveryBlock } from '../yolov8';
-import { LIMITS, Place, quote, runLayers, totalStride, type Layer } from './layers';
+import { checkWeights, LIMITS, Place, quote, runLayers, totalStride, type Layer } from './layers';
 import { activationNamed, Arguments } from './yaml-arguments';
+import { HEADS, type Keys } from './yaml-heads';
 import { MODULES, type Dialect } from './yaml-modules';
-
-type Keys = ReadonlyMap<string, unknown>;
 
 /** `[from, repeats, module, arguments]`. */
 interface Row {
@@ -23,8 +17,7 @@ interface Row {
 }
 
 const FILE = new Place('The YOLO config');
-const HEADS = { Detect: null, Segment: null };
-const LAYERS = { ...MODULES, ...HEADS };
+const IS_HEAD = Object.fromEntries(Object.keys({ ...MODULES, ...HEADS }).map((name) => [name, name in HEADS]));
 const MULTIPLES = ['depth_multiple', 'width_multiple'];
 const LEAST_STRIDE = 32;
 const LARGEST_MULTIPLE = 100;
@@ -36,30 +29,35 @@ export function isYoloYaml(document: object): boolean {
 
 export function modelFromYaml(document: object, lines: ReadonlyMap<unknown, number> = new Map()): Model {
   const keys = keysOf(document);
-  const { scale, size, notes } = scaleIn(keys);
+  const { scale, size, notes, caveats = [] } = scaleIn(keys);
   const rows = rowsOf(keys, lines, scale);
-  const isSeparable = rows.some(({ module }) => module.toLowerCase() === 'c3k2');
-  const head = rows.pop()!;
-  const anchors = anchorsOf(head, keys);
+  const has = (pattern: RegExp): boolean => rows.some(({ module }) => pattern.test(module));
+  const { place, module, args, from } = rows.pop()!;
   const blocks = new Blocks(keys.has('activation') ? activationNamed(FILE, keys.get('activation')) : undefined);
-  const dialect = { blocks, firstKernel: anchors === null ? 3 : 1, nestsEveryBlock: nestsEveryBlock(size) };
+  const classes = FILE.whole('nc', typeof args.at(0) === 'number' ? args.at(0) : keys.get('nc'), 1, LIMITS.classes);
+  const context = { keys, blocks, classes, levels: from.length, isSeparable: has(/^(c3k2|a2c2f)$/i) };
+  const head = place.choose('layer', module, HEADS)(args, context);
+  args.checkAllRead(module);
+  const dialect = { blocks, firstKernel: head.traits.usualTrainer === 'yolov5' ? 1 : 3, size };
   const layers = rows.map((row) => layerOf(row, dialect));
-  const predict = headOf(head, blocks, anchors, isSeparable);
-  if (keys.get('end2end') || (keys.get('reg_max') ?? 16) !== 16) {
-    throw FILE.error('heads with end2end, or with a reg_max other than 16, are not supported');
-  }
-
-  const classes = typeof head.args.at(0) === 'number' ? head.args.at(0) : keys.get('nc');
+  const linked = layers.flatMap((layer, index) => layer.from.filter((position) => position !== index - 1));
   const colors = FILE.whole('ch', keys.get('channels') ?? keys.get('ch') ?? 3, 1, LIMITS.channels);
   return {
     name: 'the YOLO config',
-    usualTrainer: anchors === null ? 'ultralytics' : 'yolov5',
-    defaults: detectorDefaults(undefined, FILE.whole('nc', classes, 1, LIMITS.classes)),
+    ...head.traits,
     imageStride: Math.max(LEAST_STRIDE, totalStride(layers)),
-    notes,
+    hasCheckpoints: true,
+    ...(has(/^c3tr$/i) && { lora: { targets: ['q', 'v'] } }),
+    notes: [...notes, ...(head.traits.notes ?? [])],
+    caveats,
     forward(graph) {
-      const outputs = runLayers(layers, imageBatch(graph, colors), null);
-      return predict(head.from.map((position) => outputs[position]!));
+      const outputs = runLayers('model', layers, imageBatch(graph, colors), null);
+      const known = graph.parameters.length;
+      const pass = graph.block(`model.${layers.length}`, () => head.run(from.map((position) => outputs[position]!)));
+      checkWeights(place, graph, known);
+      // The outputs that later layers read are in a list until the forward pass ends.
+      graph.hold(...[...linked, ...from].map((position) => outputs[position]!));
+      return pass;
     },
   };
 }
@@ -69,7 +67,7 @@ function keysOf(mapping: object): Keys {
   return new Map(entries.map(([key, value]) => [key.toLowerCase(), value]));
 }
 
-function scaleIn(keys: Keys): { scale: Scale; size: string; notes: string[] } {
+function scaleIn(keys: Keys): { scale: Scale; size: string; notes: string[]; caveats?: string[] } {
   const multiple = (name: string, value: unknown): number => FILE.positive(name, value, LARGEST_MULTIPLE);
   const [scales, given = ''] = [keys.get('scales'), keys.get('scale')];
   if (typeof given !== 'string') throw FILE.error(`scale must be a name such as "s"; got ${quote(given)}`);
@@ -96,6 +94,7 @@ function scaleIn(keys: Keys): { scale: Scale; size: string; notes: string[] } {
     scale: scaleOf(multiple('depth', depth), multiple('width', width), mostChannels),
     size,
     notes: isAssumed ? [`scale: ${size}, the config's first. Add a line such as "scale: s" to choose another.`] : [],
+    caveats: isAssumed ? [`any scale but ${size}, the config's first (add a line such as "scale: s")`] : [],
   };
 }
 
@@ -107,12 +106,12 @@ function rowsOf(keys: Keys, lines: ReadonlyMap<unknown, number>, scale: Scale): 
     const [from, count, module, args] = place.list('a layer, [from, repeats, module, arguments],', row, 4, 4);
     if (typeof module !== 'string') throw place.error(`the module must be a name; got ${quote(module)}`);
     const name = module.replace(/^torch\./i, '');
-    const isHead = place.choose('layer', name, LAYERS) === null;
+    const isHead = place.choose('layer', name, IS_HEAD);
     if (isHead !== (index === rows.length - 1)) {
       throw place.error(
         isHead
           ? `${name} must be the last layer`
-          : 'the last layer must be Detect or Segment, so the file may be cut short',
+          : 'the last layer must be Detect or Segment, or another head, so the file may be cut short',
       );
     }
     const links = place.list(
@@ -136,28 +135,4 @@ function layerOf({ place, from, repeats, module, args }: Row, dialect: Dialect):
   const step = place.choose('layer', module, MODULES)(args, dialect, repeats);
   args.checkAllRead(module);
   return { ...step, place, from };
-}
-
-/** The number in each cell, or null for a head without anchors. */
-function anchorsOf({ place, from, module, args }: Row, keys: Keys): number | null {
-  const given = args.at(1);
-  if (given === undefined || (typeof given === 'number' && isSegment(module) && args.at(3) === undefined)) return null;
-  const anchors = given === 'anchors' ? keys.get('anchors') : given;
-  if (!Array.isArray(anchors)) return place.whole('anchors', anchors, 1, LIMITS.links);
-  const [sides] = place.list('anchors, with a row for each level,', anchors, from.length, from.length);
-  return place.list('a row of anchors', sides, 2, 2 * LIMITS.links).length >> 1;
-}
-
-function headOf({ module, args }: Row, blocks: Blocks, anchors: number | null, isSeparable: boolean) {
-  const first = anchors === null ? 1 : 2;
-  const masks = isSegment(module)
-    ? { count: args.count(first, 'the number of masks', 32), channels: args.channels(first + 1, 256) }
-    : null;
-  args.checkAllRead(module);
-  return (levels: Tensor[]): Pass =>
-    anchors === null ? anchorFreeHead(blocks, levels, masks, isSeparable) : anchorHead(blocks, levels, masks, anchors);
-}
-
-function isSegment(module: string): boolean {
-  return module.toLowerCase() === 'segment';
 }

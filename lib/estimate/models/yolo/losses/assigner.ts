@@ -7,14 +7,14 @@ import { mostLabels } from './labels';
 export const TOP_CELLS = 10;
 
 /** `scores` are batch x cells x classes. Returns their targets. */
-export function assignTargets(scores: Tensor): Tensor {
+export function assignTargets(scores: Tensor, isRotated: boolean): Tensor {
   const { graph } = scores;
   const [batch, cells] = scores.shape as [number, number];
   const pairs = [batch, mostLabels(graph), cells];
   const probabilities = make(graph, scores.shape, scores.dtype, [scores]);
   // Ultralytics too had the dense one in its first releases, which came before PyTorch 2.
   const isDense = graph.habits.usesMmyolo || !hasTorch(graph.settings, 2, 0);
-  const metrics = (isDense ? rankDensely : rankCandidates)(probabilities, pairs);
+  const metrics = isDense ? rankDensely(probabilities, pairs) : rankCandidates(probabilities, pairs, isRotated);
 
   const oneHot = make(graph, scores.shape, 'long');
   const isMatched = make(graph, scores.shape, 'float');
@@ -24,10 +24,10 @@ export function assignTargets(scores: Tensor): Tensor {
 }
 
 /** Returns the matches, the alignments and the overlaps. */
-function rankCandidates(probabilities: Tensor, pairs: Shape): Tensor[] {
+function rankCandidates(probabilities: Tensor, pairs: Shape, isRotated: boolean): Tensor[] {
   const { graph } = probabilities;
   const perPair = (reads: Tensor[] = [], dtype: DType = 'float'): Tensor => make(graph, pairs, dtype, reads);
-  const isInside = insideBoxes(graph, pairs);
+  const isInside = (isRotated ? insideRotatedBoxes : insideBoxes)(graph, pairs);
   const [overlaps, classScores] = [perPair(), perPair([probabilities], probabilities.dtype)];
   const alignments = perPair([perPair([classScores]), perPair([overlaps])]);
   const isTop = perPair([perPair([alignments], 'byte')]);
@@ -51,7 +51,14 @@ function insideBoxes(graph: Graph, pairs: Shape): Tensor {
   return make(graph, pairs, 'float', [make(graph, [...pairs, 4], 'float', [toCorner(), toCorner()])]);
 }
 
+/** Each cell's offset from a corner is projected on two sides. */
+function insideRotatedBoxes(graph: Graph, pairs: Shape): Tensor {
+  const offsets = make(graph, [...pairs, 2], 'float');
+  const alongSide = (): Tensor => make(graph, pairs, 'float', [make(graph, offsets.shape, 'float', [offsets])]);
+  return make(graph, pairs, 'byte', [alongSide(), alongSide(), offsets]);
+}
+
 /** A tensor without a gradient. `reads` live at least until it is made. */
-function make(graph: Graph, shape: Shape, dtype: DType, reads: readonly Tensor[] = []): Tensor {
+export function make(graph: Graph, shape: Shape, dtype: DType, reads: readonly Tensor[] = []): Tensor {
   return graph.run({ inputs: reads, outputs: [graph.result(shape, dtype)] });
 }
