@@ -18,9 +18,12 @@ const REFUSED_PIN = /CUDA error: invalid argument/;
 const SHARING_FRAME = /\/multiprocessing\/(?:synchronize|shared_memory|heap|reductions)\.py|:_(?:new_shared|share_fd)/;
 const SPEAKS_OF_ALLOCATION = /alloc|not enough space/i;
 const NOT_THE_GPU = 'The GPU did not run out.';
+const MAY_HAVE_GONE_ON =
+  'The job may have gone on after this: collect the end of its log, with PYTHONUNBUFFERED=1, and its exit code.';
 
 export function findCause(run: Run, sizing: Sizing): Finding {
   const finding = run.failure ? causeOf(run.failure, run, sizing) : withoutFailure(run);
+  if (run.mayHaveGoneOn) return { ...finding, isCertain: false, summary: `${finding.summary} ${MAY_HAVE_GONE_ON}` };
   if (!run.survived || !['not-memory', 'creep'].includes(finding.cause)) return finding;
   const { number } = run.lines[run.survived.first]!;
   const summary = `${finding.summary} Memory ran short at line ${number}, but the job went on.`;
@@ -152,7 +155,9 @@ function withoutFailure(run: Run): Finding {
   const creep = creepIn(run.activity.usage, false);
   if (creep) return creep;
   const isLog = run.activity.steps.length > 0 || run.survived || run.banner.job.trainer || run.banner.gpu;
-  if (isLog) return certain('not-memory', 'The log shows no failure.');
+  // Two streams that were saved one after the other look the same as a failure that was survived.
+  const isSure = !run.survived || run.options.exitCode === 0;
+  if (isLog) return (isSure ? certain : likely)('not-memory', 'The log shows no failure.');
   return likely(
     'unknown',
     'Nothing in the text is recognised as a failure or as training output. Collect stdout and stderr (2>&1), and the exit code.',

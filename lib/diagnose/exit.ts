@@ -31,6 +31,11 @@ export function exitMessage(options: DiagnoseOptions, index: number): Message | 
   return { id: EXIT_ID, kind, first: index, last: index, sizes: {} };
 }
 
+/** By its user, its terminal or its scheduler. */
+export function wasStopped(options: DiagnoseOptions): boolean {
+  return ['SIGTERM', 'SIGINT', 'SIGHUP'].includes(signalOf(options) ?? '');
+}
+
 export function describeExit(options: DiagnoseOptions): string {
   const signal = signalOf(options);
   if (options.exitSignal) return `signal ${signal}`;

@@ -35,7 +35,7 @@ export function readRun(pieces: readonly Piece[], options: DiagnoseOptions): Run
   const messages = readMessages(transcript);
   const activity = readActivity(lines, new Set(messages.flatMap(linesOf)));
   const exit = exitMessage(options, lines.length);
-  const choice = chooseFailure(exit ? [...messages, exit] : messages, lines, activity.steps, options.exitCode === 0);
+  const choice = chooseFailure(exit ? [...messages, exit] : messages, lines, activity.steps, options);
   const { failure, survived } = choice;
 
   const subject = failure ?? survived;

@@ -124,6 +124,11 @@ const OTHER: MessageFormat[] = [
   },
   { id: 'stopped', kind: 'stopped', sign: /DUE TO (?:TIME LIMIT|PREEMPTION)|^KeyboardInterrupt$/ },
   {
+    id: 'diverged',
+    kind: 'error',
+    sign: /\bloss (?:is|was|became|went) (?:nan|-?inf|not finite)|\b(?:nan|non-finite) (?:in (?:the )?)?loss\b(?! ?[:=] ?\d)|(?:loss|training|model) (?:has )?diverged/i,
+  },
+  {
     id: 'lost-peer',
     kind: 'aftermath',
     sign: /ChildFailedError|CalledProcessError|ProcessRaisedException|DistBackendError|BrokenPipeError|EOFError|NCCL (?:[eE]rror|communicator|WARN)|Connection (?:reset|closed|refused)|collective operation timeout|exited unexpectedly|SignalException/,

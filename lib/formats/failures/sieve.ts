@@ -42,7 +42,8 @@ const TOPICS: readonly Topic[] = [
     after: 40,
   },
   {
-    words: /Error|ERROR|Exception|Traceback|core dumped|Check failed|CANCELLED|Watchdog|xit ?code/,
+    words:
+      /Error|ERROR|Exception|Traceback|core dumped|Check failed|CANCELLED|Watchdog|xit ?code|oss is [nNi]|diverged/,
     before: 20,
     after: 20,
   },
