@@ -3,11 +3,11 @@ import type { OomRisk, RiskCause } from '../contract/events';
 import { formatBytes } from '../contract/units';
 import { targetOf } from '../estimate/target';
 import type { Message } from '../formats/failures/messages';
-import { creepIn } from './creep';
 import { deviceCause, isMuchOfCard } from './device-cause';
 import { describeExit, EXIT_ID } from './exit';
 import { namesHost } from './failure';
 import { certain, COLLECT, likely, type Finding } from './finding';
+import { creepBehind, creepSoFar } from './logged-growth';
 import type { Run } from './run';
 import type { Sizing } from './sizing';
 
@@ -152,7 +152,7 @@ function otherFailure({ kind, first }: Message, exit: string | null, { lines }: 
 }
 
 function withoutFailure(run: Run): Finding {
-  const creep = creepIn(run.activity.usage, false);
+  const creep = creepSoFar(run.activity.usage);
   if (creep) return creep;
   const isLog = run.activity.steps.length > 0 || run.survived || run.banner.job.trainer || run.banner.gpu;
   // Two streams that were saved one after the other look the same as a failure that was survived.
@@ -172,9 +172,9 @@ function onDevice(run: Run, sizing: Sizing): Finding {
   // The figures show the last moment. Only the run's history shows how it came to that.
   const risk = standingRisk(run, ['creep', 'other-process']);
   if (risk) return certain(risk.cause, `The GPU ran out of memory, as the watcher had warned: ${risk.message}`);
-  const creep = creepIn(
+  const creep = creepBehind(
     run.activity.usage.filter(({ index }) => index < run.failure!.first),
-    true,
+    run.sizes,
   );
   if (creep) return creep;
   if (byFigures.cause === 'fragmentation') return byFigures;

@@ -8,15 +8,19 @@ export interface Step {
   index: number;
   /** A bar is drawn once more as its process dies, so it says less than other lines do. */
   isBar: boolean;
+  /** Programs that only predict have bars and steps too. */
+  isTraining: boolean;
 }
 
 export interface Usage {
   index: number;
+  /** Counts the log's lines and redraws, with those that were dropped. */
+  place: number;
   /** From 0. */
   epoch: number | null;
   bytes: number;
   /** Set for a figure that any larger batch lifts. */
-  highWater?: { step: number | null; line: number };
+  highWater?: { step: number | null };
 }
 
 export interface Activity {
@@ -28,6 +32,7 @@ const LONGEST_PROGRESS = 1000;
 const BAR = /\d\/\d{1,12} \[\d{1,4}:\d\d|\dit \[\d/;
 const COUNTER =
   /^\W{0,3}(?:train(?:ing)? )?(?:epoch|step|iter(?:ation)?|batch)\W{1,3}\d|loss['"]?(?:: ?|=| )\d{1,9}\.\d/i;
+const OF_TRAINING = /loss|epoch|\btrain/i;
 const MENDERS = ofEveryTrainer(({ mendCutLine }) => mendCutLine);
 /** Peak counters only ever rise, and so say nothing. */
 const LOGGED_USE =
@@ -42,12 +47,12 @@ export function readActivity(lines: readonly LogLine[], skipped: ReadonlySet<num
     const text = line.text.slice(0, LONGEST_PROGRESS);
     const progress = parse(MENDERS.reduce((cut, mend) => mend(cut), text));
     const [isBar, logged] = [BAR.test(text), loggedBytes(text)];
-    if (progress || isBar || COUNTER.test(text)) activity.steps.push({ index, isBar });
+    if (progress || isBar || COUNTER.test(text))
+      activity.steps.push({ index, isBar, isTraining: progress !== null || OF_TRAINING.test(text) });
     const bytes = progress?.memory?.bytes ?? logged;
     if (bytes <= 0) continue;
-    const usage: Usage = { index, epoch: progress?.memory ? (progress.epoch ?? null) : null, bytes };
-    if (progress?.memory && progress.isHighWaterMark)
-      usage.highWater = { step: progress.step?.completed ?? null, line: line.number };
+    const usage: Usage = { index, place: line.place, epoch: progress?.memory ? (progress.epoch ?? null) : null, bytes };
+    if (progress?.memory && progress.isHighWaterMark) usage.highWater = { step: progress.step?.completed ?? null };
     activity.usage.push(usage);
   }
   return activity;

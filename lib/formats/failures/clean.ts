@@ -4,7 +4,11 @@ import type { Piece } from './sieve';
 
 export interface LogLine {
   number: number;
+  /** Counts redraws of a bar too. */
+  place: number;
   text: string;
+  /** What a launcher or a logger put before the text. */
+  prefix: string;
   /** Which process of a distributed job wrote it, if its prefix says. */
   rank: string | null;
   /** Lines before it were dropped. */
@@ -44,18 +48,18 @@ export function cleanLines(pieces: readonly Piece[]): LogLine[] {
     const plain = stripAnsi(raw).replace(BROKEN_COLOUR, '').replace(INVISIBLE, '');
     const line = withoutPrefixes(plain.replaceAll('\u00a0', ' '));
     const followsGap = ordinal !== expected;
-    if (line.text !== '' || followsGap) lines.push({ number, followsGap, ...line });
+    if (line.text !== '' || followsGap) lines.push({ number, place: ordinal, followsGap, ...line });
     expected = pieces[i]!.ordinal + 1;
   }
   return lines;
 }
 
-function withoutPrefixes(text: string): Pick<LogLine, 'text' | 'rank'> {
+function withoutPrefixes(text: string): Pick<LogLine, 'text' | 'prefix' | 'rank'> {
   let rank: string | null = null;
   let start = (PREFIX.lastIndex = 0);
   for (let count = 0, match; count < MOST_PREFIXES && (match = PREFIX.exec(text)); count++) {
     rank ??= match[1] ?? match[2] ?? match[3] ?? null;
     start = PREFIX.lastIndex;
   }
-  return { text: text.slice(start).trim(), rank };
+  return { text: text.slice(start).trim(), prefix: text.slice(0, start), rank };
 }
