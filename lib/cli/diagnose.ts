@@ -62,7 +62,7 @@ async function runDiagnose(log: string | undefined, flags: DiagnoseFlags, comman
   const opening = await feed(diagnoser, path);
 
   const diagnosis = diagnoser.end();
-  if (diagnosis.cause === 'unknown') {
+  if (diagnosis.cause === 'unknown' && diagnosis.evidence.length === 0) {
     throw new WatchGpuError(
       'bad-log',
       `${path ?? 'The input'} ${whyUnknown(opening) ?? `is no training log. ${diagnosis.summary}`}`,

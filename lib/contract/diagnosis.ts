@@ -18,7 +18,7 @@ export type Cause =
   | 'device-oom-unspecified'
   /** An error of another kind, or a training log with no failure. */
   | 'not-memory'
-  /** Nothing in the text is recognised. */
+  /** Nothing in the text is recognised, or only an unknown error that speaks of memory. */
   | 'unknown';
 
 /** May gain members. */
@@ -59,6 +59,8 @@ export interface Diagnosis {
   /** False where the cause is only the likeliest. The summary then says what to collect. */
   isCertain: boolean;
   phase: Phase;
+  /** The server or other program that failed, such as `vLLM`. Null for a trainer, or where the log does not show it. */
+  program: string | null;
   figures: Figures;
   /** From the log's banner and the `job` option. Its model may be one that `estimate` does not know. */
   job: Partial<Job> | null;

@@ -1,22 +1,33 @@
 // From the failure, the rest of the log and the options to a cause.
+import type { Cause } from '../contract/diagnosis';
 import type { OomRisk, RiskCause } from '../contract/events';
 import { formatBytes } from '../contract/units';
 import { targetOf } from '../estimate/target';
+import type { MessageKind } from '../formats/failures/format';
 import type { Message } from '../formats/failures/messages';
 import { deviceCause, isMuchOfCard } from './device-cause';
 import { describeExit, EXIT_ID } from './exit';
-import { namesHost } from './failure';
 import { certain, COLLECT, likely, type Finding } from './finding';
 import { creepBehind, creepSoFar } from './logged-growth';
+import { otherFailure } from './other-failure';
+import { wasGathering } from './phase';
 import type { Run } from './run';
 import type { Sizing } from './sizing';
+import { namesHost } from './wording';
 
 /** How far above its error the pinning thread announces itself. */
 const PINNING_REACH = 30;
 /** What CUDA answers when it cannot pin so much at once. */
 const REFUSED_PIN = /CUDA error: invalid argument/;
 const SHARING_FRAME = /\/multiprocessing\/(?:synchronize|shared_memory|heap|reductions)\.py|:_(?:new_shared|share_fd)/;
-const SPEAKS_OF_ALLOCATION = /alloc|not enough space/i;
+/** For the messages that explain themselves. */
+const CAUSES: Partial<Record<MessageKind, Cause>> = {
+  'too-large': 'capacity',
+  capped: 'memory-cap',
+  crowded: 'other-process',
+  host: 'host-ram',
+  unclear: 'unknown',
+};
 const NOT_THE_GPU = 'The GPU did not run out.';
 const MAY_HAVE_GONE_ON =
   'The job may have gone on after this: collect the end of its log, with PYTHONUNBUFFERED=1, and its exit code.';
@@ -39,6 +50,7 @@ export function standingRisk({ options: { report } }: Run, causes: readonly Risk
 }
 
 function causeOf(failure: Message, run: Run, sizing: Sizing): Finding {
+  if (failure.says) return explained(failure, failure.says);
   const { requested, largest } = failure.sizes;
   const amount = requested === undefined ? 'memory' : formatBytes(requested);
   const exit = failure.id === EXIT_ID ? `The job ended with ${describeExit(run.options)}.` : null;
@@ -56,7 +68,7 @@ function causeOf(failure: Message, run: Run, sizing: Sizing): Finding {
         ? pinned(amount, [pinning])
         : onDevice(run, sizing);
     case 'pinned':
-      return pinned(amount, []);
+      return { ...pinned(amount, []), isCertain: !failure.isRetried };
     case 'too-large':
       return certain(
         'capacity',
@@ -85,7 +97,7 @@ function causeOf(failure: Message, run: Run, sizing: Sizing): Finding {
         `${exit ?? 'The job died of a bus error.'} That is usually a full /dev/shm, but a mapped file that shrank does the same. Look at df -h /dev/shm while it runs.`,
       );
     case 'host':
-      return certain(
+      return (failure.isGuess ? likely : certain)(
         'host-ram',
         `${exit ? `${exit} ` : ''}The host, or the job's container, ran out of RAM${requested === undefined ? '' : ` on a request for ${amount}`}. ${NOT_THE_GPU}`,
       );
@@ -103,6 +115,13 @@ function causeOf(failure: Message, run: Run, sizing: Sizing): Finding {
       }
       return otherFailure(failure, exit, run);
   }
+}
+
+function explained({ kind, isCertain = false, sizes: { requested, free, total } }: Message, says: string): Finding {
+  const ofCard = total === undefined ? '' : ` of ${formatBytes(total)}`;
+  const hasFigures = requested !== undefined && free !== undefined;
+  const figures = hasFigures ? ` It needed ${formatBytes(requested)}, and had ${formatBytes(free)}${ofCard}.` : '';
+  return { cause: CAUSES[kind] ?? 'not-memory', isCertain, summary: says + figures };
 }
 
 function pinningLine({ first }: Message, { frames, lines }: Run): number | undefined {
@@ -131,26 +150,6 @@ function killed(what: string, run: Run): Finding {
   return likely('host-ram', `${what} ${why} ${doubt}`);
 }
 
-function otherFailure({ kind, first }: Message, exit: string | null, { lines }: Run): Finding {
-  if (kind === 'stopped')
-    return certain('not-memory', 'The job was stopped from outside, by its scheduler or its user.');
-  if (kind === 'error' && SPEAKS_OF_ALLOCATION.test(lines[first]!.text)) {
-    return likely(
-      'not-memory',
-      'The error speaks of an allocation, but in no wording that is known to mean a shortage.',
-    );
-  }
-  if (kind === 'error') return certain('not-memory', 'The job failed with an error that is not about memory.');
-  if (kind === 'ambiguous') {
-    return likely(
-      'not-memory',
-      `A GPU library failed without saying why. Mismatched versions and bad indices do that, but so does a full card. ${COLLECT}`,
-    );
-  }
-  const what = exit ?? 'The job failed, and this error may only follow from another.';
-  return likely('not-memory', `${what} Nothing here points to memory. Collect stderr too, and from every rank.`);
-}
-
 function withoutFailure(run: Run): Finding {
   const creep = creepSoFar(run.activity.usage);
   if (creep) return creep;
@@ -177,6 +176,11 @@ function onDevice(run: Run, sizing: Sizing): Finding {
     run.sizes,
   );
   if (creep) return creep;
+  if (wasGathering(run)) {
+    const summary =
+      "The GPU ran out in evaluation, where the Trainer keeps every batch's logits on it and copies them all to add the next.";
+    return { ...certain('capacity', summary), proof };
+  }
   if (byFigures.cause === 'fragmentation') return byFigures;
 
   const { takenBytes, availableBytes } = targetOf(run.options.gpu);

@@ -1,13 +1,13 @@
 import type { DiagnoseOptions, Diagnoser, Diagnosis, Evidence, Figures } from '../contract/diagnosis';
 import { wrongType } from '../contract/misuse';
 import type { LogLine } from '../formats/failures/clean';
-import { phaseOf } from '../formats/failures/frames';
 import { linesOf } from '../formats/failures/messages';
 import { LogSieve, type Piece } from '../formats/failures/sieve';
 import { findCause } from './cause';
 import { withCures } from './leak-blame';
 import { withProbe } from './leaks';
 import { checkOptions } from './options';
+import { findPhase, isSimulated } from './phase';
 import { remediesFor } from './remedies';
 import { readRun, type Run } from './run';
 import { Sizing } from './sizing';
@@ -43,18 +43,19 @@ function conclude(pieces: readonly Piece[], options: DiagnoseOptions): Diagnosis
   const run = readRun(pieces, options);
   const sizing = new Sizing(run);
   const { finding, leaks, holders } = withProbe(findCause(run, sizing), run);
-  const { phase, frame } = phaseOf(run.frames);
+  const { phase, proof } = findPhase(run);
   const { cause, isCertain } = finding;
   const message = run.failure ? linesOf(run.failure) : [];
   return {
     cause,
     isCertain,
     phase,
+    program: run.program?.name ?? null,
     figures: figuresOf(run),
     job: Object.keys(run.job).length > 0 ? run.job : null,
     gpu: run.gpu,
-    summary: [finding.summary, ...sizing.remarks(cause)].join(' '),
-    evidence: evidenceOf(run.lines, [...(finding.proof ?? []), ...(frame ? [frame.index] : []), ...message]),
+    summary: [finding.summary, ...(isSimulated(run, phase) ? sizing.remarks(cause) : [])].join(' '),
+    evidence: evidenceOf(run.lines, [...(finding.proof ?? []), ...(proof === undefined ? [] : [proof]), ...message]),
     leaks,
     holders,
     remedies: withCures(remediesFor({ run, sizing, finding, phase }), leaks, finding.leaks ?? []),
@@ -65,7 +66,8 @@ function conclude(pieces: readonly Piece[], options: DiagnoseOptions): Diagnosis
 function figuresOf({ sizes }: Run): Figures {
   return {
     requestedBytes: sizes.requested ?? null,
-    totalBytes: sizes.total ?? null,
+    // A Mac's GPU has no memory of its own, only the limit that MPS prints beside its other allocations.
+    totalBytes: sizes.total ?? (sizes.other === undefined ? undefined : sizes.pool) ?? null,
     freeBytes: sizes.free ?? null,
     allocatedBytes: sizes.allocated ?? sizes.used ?? null,
     reservedBytes: sizes.reserved ?? null,

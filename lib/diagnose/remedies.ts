@@ -4,11 +4,15 @@ import type { Remedy } from '../contract/remedy';
 import { formatBytes, formatEpochs } from '../contract/units';
 import { EXPANDABLE_SEGMENTS } from '../estimate/plan/wording';
 import { hasTorch } from '../estimate/settings';
+import { prediction } from '../formats/failures/programs/prediction';
 import { standingRisk } from './cause';
 import type { Finding } from './finding';
+import { forEvaluation, needLess, needLessBriefly, remedy, settingsOf, withArgs, type Candidates } from './need-less';
+import { isSimulated, wasGathering } from './phase';
+import { forPlatform, platformOf } from './platform';
 import type { Run } from './run';
 import type { Sizing } from './sizing';
-import { batchArgs, pinMemoryVariableOf, profileOf, usesMixedPrecision } from './trainer';
+import { pinMemoryVariableOf, profileOf } from './trainer';
 
 interface Case {
   run: Run;
@@ -17,30 +21,31 @@ interface Case {
   phase: Phase;
 }
 
-type Candidates = readonly (Remedy | false | undefined)[];
-
 /** Restart with a quarter of the job's life to spare. */
 const RESTART_SHARE = 0.75;
 /** Blocks above this are kept whole, so that small tensors do not cut them up. */
 const MAX_SPLIT_MB = 128;
 
-const remedy = (id: string, text: string, rest: Partial<Remedy> = {}): Remedy => ({ id, text, ...rest });
-const withArgs = (args: string[] = []): Partial<Remedy> => (args.length > 0 ? { args } : {});
-
 const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
   capacity,
-  fragmentation: ({ run }) => [
+  fragmentation: ({ run, phase }) => [
     allocatorSetting(run),
-    remedy('steady-shapes', 'Keep shapes steady: pad inputs to a few sizes, or run the largest batch first.'),
-    remedy('free-outputs-early', 'Delete large outputs before the next forward pass.'),
-    smallerBatch(run),
+    ...(run.program || phase === 'load'
+      ? []
+      : [
+          remedy('steady-shapes', 'Keep shapes steady: pad inputs to a few sizes, or run the largest batch first.'),
+          remedy('free-outputs-early', 'Delete large outputs before the next forward pass.'),
+        ]),
+    ...needLessBriefly(run, phase),
   ],
-  'other-process': () => [
+  'other-process': ({ run }) => [
     remedy(
       'free-gpu',
       'Wait for the other processes, or stop them. nvidia-smi lists them; an earlier run of this job may be one.',
     ),
     remedy('use-another-gpu', 'Run on a GPU that is free, chosen with CUDA_VISIBLE_DEVICES.'),
+    ...settingsOf(run.program, 'crowded', run),
+    ...settingsOf(run.neighbour, 'beside-training', run),
   ],
   creep: ({ run, finding }) =>
     standingRisk(run, ['creep'])?.remedies ?? [
@@ -52,61 +57,65 @@ const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
       ),
       remedy('update-framework', 'Try a newer version of the framework, in case the leak is its own.'),
     ],
-  'oversized-allocation': ({ run }) => [
-    remedy(
-      'check-shapes',
-      'Print the shapes at the failing line. Look for a broadcast that was not meant, or a size read from bad data.',
-    ),
-    remedy('split-operation', 'If the size is meant, do that operation in chunks, or on smaller inputs.'),
-    smallerBatch(run),
-  ],
-  'memory-cap': ({ run, finding }) => [
-    remedy(
-      'raise-memory-cap',
-      "Raise or remove the limit: set_per_process_memory_fraction, the framework's pool limit, or the job's share of the GPU.",
-    ),
-    !finding.isCertain &&
-      remedy('raise-memory-limit', 'On Windows, enlarge the page file: GPU allocations count against it.'),
-    smallerBatch(run),
+  'oversized-allocation': ({ run, phase }) => {
+    const inCode = [
+      remedy(
+        'check-shapes',
+        'Print the shapes at the failing line. Look for a broadcast that was not meant, or a size read from bad data.',
+      ),
+      remedy('split-operation', 'If the size is meant, do that operation in chunks, or on smaller inputs.'),
+    ];
+    const less = needLessBriefly(run, phase);
+    if (run.program && run.program !== prediction) return less;
+    return wasGathering(run) ? less : [...inCode, ...less];
+  },
+  'memory-cap': ({ run, finding, phase }) => [
+    // A message that explains itself has named its limit.
+    ...(run.failure?.says
+      ? []
+      : [
+          remedy(
+            'raise-memory-cap',
+            "Raise or remove the limit: set_per_process_memory_fraction, the framework's pool limit, or the job's share of the GPU.",
+          ),
+          !finding.isCertain &&
+            remedy('raise-memory-limit', 'On Windows, enlarge the page file: GPU allocations count against it.'),
+        ]),
+    ...needLessBriefly(run, phase),
   ],
   'pinned-host-memory': ({ run }) => [
-    noPinning(run),
-    fewerWorkers(run),
+    ...(run.program && !run.showsTraining ? settingsOf(run.program, 'host', run) : [noPinning(run), fewerWorkers(run)]),
     remedy('raise-wsl-memory', 'Under WSL2, raise memory= in .wslconfig, then run wsl --shutdown.'),
     remedy('update-wsl', 'Under WSL2, run wsl --update.'),
   ],
-  'host-ram': ({ run }) => [
-    fewerWorkers(run),
-    remedy(
-      'load-less-at-once',
-      'Turn off caching in RAM, and read the data in smaller chunks: RAM grows with the chunk that a loader reads.',
-    ),
-    remedy(
-      'raise-memory-limit',
-      "Give the job more RAM: Slurm's --mem, the container's limit, .wslconfig, or on Windows the page file.",
-    ),
-    standingRisk(run, ['host-ram'])?.remedies.find(({ id }) => id === 'restart-from-checkpoint'),
-  ],
+  'host-ram': hostRam,
   'shared-memory': ({ run }) => [
     remedy(
       'raise-shared-memory',
       'Enlarge /dev/shm: docker run --shm-size=8g or --ipc=host; in Kubernetes, an emptyDir with medium: Memory.',
     ),
-    fewerWorkers(run),
+    (!run.program || run.showsTraining) && fewerWorkers(run),
   ],
-  'device-oom-unspecified': ({ run }) => [
-    remedy(
+  'device-oom-unspecified': ({ run, phase }) => {
+    const collect = remedy(
       'collect-evidence',
       'Run it again with watchgpu beside it, to see who holds the memory and whether it grows.',
-    ),
-    smallerBatch(run),
-  ],
+    );
+    const less = needLessBriefly(run, phase);
+    return run.program || phase === 'load' ? [...less, collect] : [collect, ...less];
+  },
   'not-memory': () => [],
   unknown: () => [],
 };
 
 export function remediesFor(subject: Case): Remedy[] {
-  return BY_CAUSE[subject.finding.cause](subject).filter((candidate) => typeof candidate === 'object');
+  const { run, finding } = subject;
+  // Growth or a neighbour that the watcher saw is not cured by what the last message suggests.
+  const named =
+    finding.cause === 'creep' ? [] : [run.failure, ...run.witnesses].flatMap((each) => each?.remedies ?? []);
+  const all = [...named, ...BY_CAUSE[finding.cause](subject)].filter((candidate) => typeof candidate === 'object');
+  const distinct = all.filter(({ id }, i) => all.findIndex((other) => other.id === id) === i);
+  return forPlatform(structuredClone(distinct), run);
 }
 
 /** Weights and optimizer state are as large at any batch. */
@@ -115,59 +124,52 @@ export function isBatchIrrelevant(phase: Phase): boolean {
 }
 
 function capacity({ run, sizing, finding, phase }: Case): Candidates {
-  const isState = isBatchIrrelevant(phase);
   // The figures have ruled out fragmentation, and the phase may rule out the batch, whatever the simulation finds.
   const isRuledOut = ({ id }: Remedy): boolean =>
-    (id === 'expandable-segments' && finding.isCertain) || (id === 'smaller-batch' && isState);
+    (id === 'expandable-segments' && finding.isCertain) || (id === 'smaller-batch' && isBatchIrrelevant(phase));
   const planned = sizing.plan()?.remedies.filter((candidate) => !isRuledOut(candidate)) ?? [];
-  if (planned.length > 0) return planned;
+  if (isSimulated(run, phase) && planned.length > 0) return [...forEvaluation(run, phase), ...planned];
 
-  const { isTurnkey } = profileOf(run);
-  const forActivations = [
-    smallerBatch(run),
-    phase === 'validation' &&
-      !isTurnkey &&
-      remedy('no-grad', 'Validate under torch.no_grad(), and move predictions off the GPU as they come.'),
-    !usesMixedPrecision(run) && remedy('mixed-precision', 'Use mixed precision, if it is not on yet.'),
-    !isTurnkey && !run.job.checkpointing && remedy('checkpointing', 'Turn on gradient checkpointing.'),
-    remedy('smaller-inputs', 'Use smaller images or shorter sequences.'),
-  ];
-  const forState = [
-    phase === 'load'
-      ? remedy(
-          'smaller-weights',
-          'Load the weights in half precision or quantized, and load checkpoints on the CPU first.',
-        )
-      : remedy(
-          'smaller-optimizer',
-          'Use an optimizer with less state, such as 8-bit AdamW, or train only LoRA adapters.',
-        ),
-    remedy('shard-model', 'Spread the weights and their state over several GPUs, or offload them to the host.'),
-  ];
   const { foreignBytes, outsideBytes } = finding;
   return [
     outsideBytes !== undefined &&
+      !run.program &&
       remedy(
         'limit-other-framework',
         `Find what holds ${formatBytes(outsideBytes)} in this process outside PyTorch. TensorFlow and JAX take most of a card unless told not to.`,
       ),
-    ...(isState ? forState : forActivations),
+    ...needLess(run, phase),
     foreignBytes !== undefined &&
       remedy(
         'free-gpu',
         `Free the ${formatBytes(foreignBytes)} that others hold, such as a display. This request would then have fitted, though a later one may not.`,
       ),
-    remedy('larger-gpu', 'Use a GPU with more memory.'),
+    planned.find(({ id }) => id === 'larger-gpu') ?? remedy('larger-gpu', 'Use a GPU with more memory.'),
   ];
 }
 
-function smallerBatch(run: Run): Remedy | false {
-  const id = 'smaller-batch';
-  if (run.job.batchSize === undefined)
-    return remedy(id, 'Halve the batch size, and accumulate gradients to make up for it.');
-  const batchSize = Math.floor(run.job.batchSize / 2);
-  const text = `Try half the batch, ${batchSize}. This is a guess, not an estimate.`;
-  return batchSize > 0 && remedy(id, text, { change: { batchSize }, ...withArgs(batchArgs(run, batchSize)) });
+function hostRam({ run, phase }: Case): Candidates {
+  const hasLoader = !run.program || run.showsTraining;
+  return [
+    ...settingsOf(run.program, 'host', run),
+    phase === 'load' &&
+      hasLoader &&
+      remedy(
+        'load-lazily',
+        'Load the weights in half precision and piece by piece (low_cpu_mem_usage=True, or a device_map). Each process of the job loads a copy.',
+      ),
+    hasLoader && fewerWorkers(run),
+    hasLoader &&
+      remedy(
+        'load-less-at-once',
+        'Turn off caching in RAM, and read the data in smaller chunks: RAM grows with the chunk that a loader reads.',
+      ),
+    remedy(
+      'raise-memory-limit',
+      "Give the job more RAM: Slurm's --mem, the container's limit, .wslconfig, swap, or on Windows the page file.",
+    ),
+    standingRisk(run, ['host-ram'])?.remedies.find(({ id }) => id === 'restart-from-checkpoint'),
+  ];
 }
 
 function fewerWorkers(run: Run): Remedy | false {
@@ -187,7 +189,8 @@ function noPinning(run: Run): Remedy {
   return remedy(id, 'Turn pinning off: pin_memory=False in each DataLoader.', { change, ...withArgs(args) });
 }
 
-function allocatorSetting({ failure, sizes, job }: Run): Remedy | false {
+function allocatorSetting(run: Run): Remedy | false {
+  const { failure, sizes, job } = run;
   if (failure?.family !== 'pytorch') {
     const env = { TF_GPU_ALLOCATOR: 'cuda_malloc_async' };
     return remedy('async-allocator', "Let TensorFlow use CUDA's own allocator.", { env });
@@ -195,7 +198,8 @@ function allocatorSetting({ failure, sizes, job }: Run): Remedy | false {
   // Messages give the slack apart from the total since 2.1, which also brought expandable segments.
   const { torchVersion } = job;
   const isRecent = torchVersion ? hasTorch({ torchVersion }, 2, 1) : sizes.slack !== undefined;
-  if (isRecent) {
+  const isWindows = platformOf(run) === 'windows';
+  if (isRecent && !isWindows) {
     const rest = { change: { expandableSegments: true }, env: { ...EXPANDABLE_SEGMENTS } };
     return (
       !job.expandableSegments && remedy('expandable-segments', "Turn on the allocator's expandable segments.", rest)
@@ -203,9 +207,12 @@ function allocatorSetting({ failure, sizes, job }: Run): Remedy | false {
   }
   // Up to 1.3, which no setting reaches.
   if (sizes.cached !== undefined) {
-    return remedy('update-framework', 'Update PyTorch to 2.1 or later, and turn on expandable segments.');
+    const text = isWindows
+      ? 'Update PyTorch to 1.10 or later, and set max_split_size_mb.'
+      : 'Update PyTorch to 2.1 or later, and turn on expandable segments.';
+    return remedy('update-framework', text);
   }
-  const text = 'Keep large blocks whole (PyTorch 1.10 on), or update to 2.1 for expandable segments.';
+  const text = `Keep large blocks whole (PyTorch 1.10 on)${isWindows ? '' : ', or update to 2.1 for expandable segments'}.`;
   const env = { PYTORCH_CUDA_ALLOC_CONF: `max_split_size_mb:${MAX_SPLIT_MB}` };
   return !job.maxSplitSizeMb && remedy('max-split-size', text, { change: { maxSplitSizeMb: MAX_SPLIT_MB }, env });
 }

@@ -14,13 +14,16 @@ import type { Piece } from '../formats/failures/sieve';
 import { transcriptOf } from '../formats/failures/transcript';
 import { exitMessage } from './exit';
 import { chooseFailure, type Choice } from './failure';
+import { ownSteps, workloadOf, type Workload } from './program';
 
-export interface Run extends Choice {
+export interface Run extends Choice, Workload {
   options: DiagnoseOptions;
   lines: readonly LogLine[];
   activity: Activity;
   /** Of the failure. */
   frames: Frame[];
+  /** The failure with its traceback, and the lines just after it. */
+  scene: readonly LogLine[];
   sizes: Sizes;
   /** The other messages that `sizes` draws on. */
   companions: Message[];
@@ -29,13 +32,16 @@ export interface Run extends Choice {
   gpu: Diagnosis['gpu'];
 }
 
+/** Callers report a failure again, each in its own words. */
+const SCENE_AFTER = 12;
+
 export function readRun(pieces: readonly Piece[], options: DiagnoseOptions): Run {
   const transcript = transcriptOf(cleanLines(pieces));
   const { lines } = transcript;
   const messages = readMessages(transcript);
   const activity = readActivity(lines, new Set(messages.flatMap(linesOf)));
   const exit = exitMessage(options, lines.length);
-  const choice = chooseFailure(exit ? [...messages, exit] : messages, lines, activity.steps, options);
+  const choice = chooseFailure(exit ? [...messages, exit] : messages, lines, ownSteps(activity, lines), options);
   const { failure, survived } = choice;
 
   const subject = failure ?? survived;
@@ -47,7 +53,16 @@ export function readRun(pieces: readonly Piece[], options: DiagnoseOptions): Run
   const job = { ...withinRange(banner.job), ...defined(options.job ?? {}) };
   const frames = failure && failure !== exit ? framesOf(lines, failure) : [];
   const gpu = gpuOf(options, banner, sizes);
-  return { ...choice, options, lines, activity, frames, sizes, companions, banner, job, gpu };
+  const scene = failure ? sceneOf(failure, frames, lines) : [];
+  const workload = workloadOf({ lines, scene, witnesses: choice.witnesses, frames, activity, job });
+  return { ...choice, ...workload, options, lines, activity, frames, scene, sizes, companions, banner, job, gpu };
+}
+
+function sceneOf({ first, last }: Message, frames: readonly Frame[], lines: readonly LogLine[]): LogLine[] {
+  return lines.slice(
+    Math.min(first, frames[0]?.index ?? first),
+    Math.max(last, frames.at(-1)?.index ?? 0) + 1 + SCENE_AFTER,
+  );
 }
 
 /** TensorFlow prints the request, the pool and the card in separate messages. The most telling is last. */

@@ -13,6 +13,10 @@ export interface Sequel {
   lastFailure: number;
   /** The same for a launcher that has lost a worker. */
   lastLostPeer: number;
+  /** And for a program that says that it has started or finished. */
+  lastSuccess: number;
+  /** The lines in which a program says that it tries another way. */
+  retries: readonly number[];
   hasSucceeded: boolean;
   /** By a signal that leaves Python no time to flush its output. */
   wasStopped: boolean;
@@ -21,6 +25,8 @@ export interface Sequel {
 const RECOVERY =
   /\b(?:retrying|skipp(?:ing|ed) (?:the |this |a )?(?:batch|step|sample)|trying again|falling back|to recover)\b/i;
 const RECOVERY_REACH = 2;
+/** A failed allocation is reported by each layer of the program, in a line of its own. */
+const RETRY_REACH = 6;
 const RAISED = /(?:Error|Exception|what\(\)): /;
 const FRAME = /File "|Traceback \(most recent/;
 const FRAME_REACH = 6;
@@ -35,6 +41,7 @@ export function fateJudge(sequel: Sequel): (message: Message) => Fate {
   const lastStop = sequel.wasStopped ? lines.length : lines.findLastIndex(({ text }) => STOPPED.test(text));
   return (message) => {
     const { first, last } = message;
+    if (isTakenBack(message, sequel)) return 'survived';
     const saysSo = lines.slice(first, last + 1 + RECOVERY_REACH).some(({ text }) => RECOVERY.test(text));
     const later = stepsAfter(last, lines, steps);
     const { work, resumedAt } = weigh(later);
@@ -43,6 +50,11 @@ export function fateJudge(sequel: Sequel): (message: Message) => Fate {
     if (work < SUSTAINED_WORK) return saysSo ? 'doubtful' : 'fatal';
     return looksUncaught(message, sequel) && mayBeFlushed(later, first, sequel) ? 'doubtful' : 'survived';
   };
+}
+
+function isTakenBack({ first, last, isRetried }: Message, { retries, lastSuccess, hasSucceeded }: Sequel): boolean {
+  if (isRetried && (hasSucceeded || lastSuccess > last)) return true;
+  return retries.some((retry) => retry >= first && retry <= last + RETRY_REACH);
 }
 
 /** Those of the same rank. */
@@ -74,7 +86,8 @@ function mayBeFlushed(later: readonly Step[], first: number, sequel: Sequel): bo
   for (const { index, isBar } of later) {
     const { text } = sequel.lines[index]!;
     // Bars are not buffered, but each is drawn once more as its process dies.
-    if (isBar) positions.add(BAR_POSITION.exec(text)?.[1]);
+    // Under a launcher, the other ranks draw theirs for a few seconds more.
+    if (isBar && sequel.lastLostPeer < first) positions.add(BAR_POSITION.exec(text)?.[1]);
     else length += text.length;
     if (positions.size > SUSTAINED_WORK || length > HELD_BACK.most) return false;
   }

@@ -1,20 +1,20 @@
 // The advice that is usually given for each cause, and is wrong.
 import type { Cause, Phase } from '../contract/diagnosis';
 import type { Finding } from './finding';
+import { isTakenForTraining } from './need-less';
+import { isSimulated, wasGathering } from './phase';
 import { isBatchIrrelevant } from './remedies';
 import type { Run } from './run';
 import { usesMixedPrecision } from './trainer';
 
 const EMPTY_CACHE = 'torch.cuda.empty_cache(): PyTorch had already given back what it could before it failed.';
 const ALLOCATOR_HINT = 'Allocator settings such as max_split_size_mb: PyTorch prints that hint whatever the cause.';
+const SMALLER_DATA =
+  'A smaller data set: only one batch at a time is on the GPU, however many images or samples there are.';
 const BIGGER_GPU = "A bigger GPU: this is the host's memory.";
 
 const BY_CAUSE: Readonly<Record<Cause, readonly string[]>> = {
-  capacity: [
-    'A smaller data set: only one batch at a time is on the GPU, however many images or samples there are.',
-    EMPTY_CACHE,
-    ALLOCATOR_HINT,
-  ],
+  capacity: [SMALLER_DATA, EMPTY_CACHE, ALLOCATOR_HINT],
   fragmentation: ['A bigger GPU: this one had enough memory in all.', EMPTY_CACHE],
   'other-process': [
     "A smaller model: the memory is not the job's.",
@@ -36,11 +36,20 @@ const BY_CAUSE: Readonly<Record<Cause, readonly string[]>> = {
 
 export function wontHelp({ cause, isCertain }: Finding, phase: Phase, run: Run): string[] {
   if (cause === 'not-memory' && (run.failure === null || !isCertain)) return [];
+  // Its own limit may be low because the card is small, and what does not fit a GPU falls to the host.
+  if (run.program && (run.failure?.says || cause === 'host-ram') && cause !== 'not-memory') return [];
   const isTorch = run.failure?.family === 'pytorch';
-  const advice = BY_CAUSE[cause].filter((text) => isTorch || (text !== EMPTY_CACHE && text !== ALLOCATOR_HINT));
-  if (cause !== 'capacity') return advice;
+  const isTrainingStep = isSimulated(run, phase) && isTakenForTraining(run);
+  const isOfTorch = (text: string): boolean => text === EMPTY_CACHE || text === ALLOCATOR_HINT;
+  const advice = BY_CAUSE[cause].filter((text) =>
+    text === SMALLER_DATA ? isTrainingStep : isTorch || !isOfTorch(text),
+  );
+  if (cause !== 'capacity' || run.program) return advice;
   if (isBatchIrrelevant(phase))
     advice.unshift('A smaller batch: weights and optimizer state are as large at any batch.');
-  if (usesMixedPrecision(run)) advice.push('Turning on mixed precision: this job already computes in half precision.');
+  if (wasGathering(run))
+    advice.unshift('A smaller batch: the logits of the whole evaluation set pile up at any batch.');
+  if (isTrainingStep && usesMixedPrecision(run))
+    advice.push('Turning on mixed precision: this job already computes in half precision.');
   return advice;
 }

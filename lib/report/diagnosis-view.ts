@@ -17,7 +17,7 @@ const HEADLINES: Readonly<Record<Cause, string>> = {
   'shared-memory': 'Shared memory ran out',
   'device-oom-unspecified': 'The GPU ran out of memory, and the log does not say why',
   'not-memory': 'No memory failure',
-  unknown: 'Nothing was recognised',
+  unknown: 'The log does not show the cause',
 };
 const PHASES: Readonly<Record<Phase, string | null>> = {
   load: 'loading the model',
@@ -61,15 +61,16 @@ export function diagnosisView(diagnosis: Diagnosis): ViewLine[] {
 }
 
 export function diagnosisHeadline({ cause, isCertain }: Diagnosis): string {
-  const doubt = isCertain || cause === 'device-oom-unspecified' ? '' : ', probably';
+  const doubt = isCertain || cause === 'device-oom-unspecified' || cause === 'unknown' ? '' : ', probably';
   return `${HEADLINES[cause]}${doubt} (${cause}).`;
 }
 
-export function diagnosisFacts({ phase, job, gpu }: Diagnosis): [label: string, text: string][] {
+export function diagnosisFacts({ phase, program, job, gpu }: Diagnosis): [label: string, text: string][] {
   const settings = Object.entries(job ?? {})
     .filter(([, value]) => typeof value !== 'object' || Array.isArray(value))
     .map(([name, value]) => `${name}: ${[value as string].flat().join(' x ')}`);
   const rows = {
+    Program: program,
     During: PHASES[phase],
     Job: settings.join(', '),
     GPU: [gpu?.name, gpu?.totalBytes && formatBytes(gpu.totalBytes)].filter(Boolean).join(', '),

@@ -4,6 +4,7 @@ import { cleanLines } from '../../lib/formats/failures/clean';
 import { FORMATS, readMessages } from '../../lib/formats/failures/messages';
 import { LogSieve } from '../../lib/formats/failures/sieve';
 import { transcriptOf } from '../../lib/formats/failures/transcript';
+import { LIBRARY_EXAMPLES, PROGRAM_EXAMPLES, type Example } from './examples';
 import { CASES, torchOom } from './logs';
 
 const VAGUE = 'device-oom-unspecified';
@@ -11,13 +12,23 @@ const TENSOR = 'OOM when allocating tensor with shape[4,256,1024] and type';
 const POOL = 'Allocator (GPU_0_bfc) ran out of memory trying to allocate 64.00MiB';
 
 /** One made-up message of each format. */
-const EXAMPLES: Record<string, [text: string, cause: Cause, requestedBytes?: number]> = {
+const EXAMPLES: Record<string, Example> = {
+  ...PROGRAM_EXAMPLES,
+  ...LIBRARY_EXAMPLES,
   'pytorch-mps': [
     'MPS backend out of memory (MPS allocated: 8.00 GB, other allocations: 1.00 GB, max allowed: 9.07 GB). Tried to allocate 184. MiB on private pool.',
     'capacity',
     184 * MiB,
   ],
   'pytorch-mps-buffer': ['RuntimeError: Invalid buffer size: 20.00 GB', 'oversized-allocation', 20 * GiB],
+  'pytorch-mps-array': ["failed assertion `Error: total bytes of NDArray > 2**32'", 'oversized-allocation'],
+  metal: ['error: Insufficient Memory (00000008:kIOGPUCommandBufferCallbackErrorOutOfMemory)', VAGUE],
+  directml: ['Could not allocate tensor with 4096 bytes. There is not enough GPU video memory available!', VAGUE, 4096],
+  mmap: [
+    'RuntimeError: unable to mmap 4096 bytes from file <a.safetensors>: Cannot allocate memory (12)',
+    'host-ram',
+    4096,
+  ],
   'pytorch-exabyte': ['CUDA out of memory. Tried to allocate more than 1EB memory.', 'oversized-allocation', 2 ** 60],
   pytorch: [torchOom(), 'capacity', GiB / 4],
   'pytorch-async': ['torch.OutOfMemoryError: Allocation on device', VAGUE],

@@ -10,6 +10,8 @@ export interface Step {
   isBar: boolean;
   /** Programs that only predict have bars and steps too. */
   isTraining: boolean;
+  /** Other ranks go on loading after one has failed. */
+  isLoading: boolean;
 }
 
 export interface Usage {
@@ -33,6 +35,7 @@ const BAR = /\d\/\d{1,12} \[\d{1,4}:\d\d|\dit \[\d/;
 const COUNTER =
   /^\W{0,3}(?:train(?:ing)? )?(?:epoch|step|iter(?:ation)?|batch)\W{1,3}\d|loss['"]?(?:: ?|=| )\d{1,9}\.\d/i;
 const OF_TRAINING = /loss|epoch|\btrain/i;
+const OF_LOADING = /\b(?:Loading|Downloading|Fetching|Capturing|Resolving|Tokenizing|Map|Filter)\b[^|]{0,80}:/;
 const MENDERS = ofEveryTrainer(({ mendCutLine }) => mendCutLine);
 /** Peak counters only ever rise, and so say nothing. */
 const LOGGED_USE =
@@ -48,7 +51,12 @@ export function readActivity(lines: readonly LogLine[], skipped: ReadonlySet<num
     const progress = parse(MENDERS.reduce((cut, mend) => mend(cut), text));
     const [isBar, logged] = [BAR.test(text), loggedBytes(text)];
     if (progress || isBar || COUNTER.test(text))
-      activity.steps.push({ index, isBar, isTraining: progress !== null || OF_TRAINING.test(text) });
+      activity.steps.push({
+        index,
+        isBar,
+        isTraining: progress !== null || OF_TRAINING.test(text),
+        isLoading: isBar && OF_LOADING.test(text),
+      });
     const bytes = progress?.memory?.bytes ?? logged;
     if (bytes <= 0) continue;
     const usage: Usage = { index, place: line.place, epoch: progress?.memory ? (progress.epoch ?? null) : null, bytes };

@@ -1,7 +1,7 @@
 // What frameworks print when a GPU allocation fails. Where two signs overlap, the earlier entry wins.
 import type { MessageFormat } from './format';
 
-const TORCH_OOM = '(?:CUDA|HIP|XPU) out of memory';
+const TORCH_OOM = '(?:CUDA|HIP|XPU|NPU) out of memory';
 
 const PYTORCH: MessageFormat[] = [
   {
@@ -14,8 +14,15 @@ const PYTORCH: MessageFormat[] = [
       'max allowed: {pool}',
       'Tried to allocate {requested}',
     ],
+    remedies: [
+      {
+        id: 'raise-memory-cap',
+        text: 'Raise PYTORCH_MPS_HIGH_WATERMARK_RATIO, or set it to 0.0 for no limit. The Mac then swaps, and may freeze.',
+      },
+    ],
   },
   { id: 'pytorch-mps-buffer', kind: 'oversized', sign: 'Invalid buffer size: {requested}' },
+  { id: 'pytorch-mps-array', kind: 'oversized', sign: String.raw`total bytes of NDArray > 2\*\*32` },
   { id: 'pytorch-exabyte', kind: 'oversized', sign: 'Tried to allocate more than {requested}' },
   {
     id: 'pytorch',
@@ -47,7 +54,7 @@ const PYTORCH: MessageFormat[] = [
   {
     id: 'pytorch-async',
     kind: 'device',
-    sign: String.raw`Allocation on device(?: \d{1,3} would exceed allowed memory)|(?:Error|Message)\W{0,4} Allocation on device`,
+    sign: String.raw`Allocation on device(?: \d{1,3} would exceed allowed memory)|(?:Error|Message|processing|executing \w{1,60}?)\W{0,4} Allocation on device`,
     details: [
       'Currently allocated : {allocated}',
       'Requested : {requested}',
@@ -142,14 +149,6 @@ const OTHERS: MessageFormat[] = [
     details: [', {used} memory has been allocated', 'available memory is (?:only )?{free}'],
   },
   { id: 'paddle-old', kind: 'device', sign: 'allocating <= available failed, {#requested} > {#free}' },
-  { id: 'llama.cpp', kind: 'device', sign: String.raw`allocating {requested} on device \d{1,3}: cudaMalloc failed` },
-  {
-    id: 'llama.cpp-buffer',
-    kind: 'device',
-    sign: String.raw`failed to allocate (?:CUDA|ROCm|Vulkan)\d{1,3} buffer of size {#requested}`,
-  },
-  { id: 'llama.cpp-pinned', kind: 'pinned', sign: 'failed to allocate (?:{requested} of )?pinned memory' },
-  { id: 'node-llama-cpp', kind: 'too-large', sign: 'InsufficientMemoryError|too large for the available VRAM' },
   { id: 'nccl', kind: 'device', sign: 'Failed to CUDA calloc(?: async)? {requested}' },
   { id: 'nccl-pinned', kind: 'pinned', sign: 'Failed to CUDA host alloc {requested}' },
   {
@@ -167,6 +166,12 @@ const OTHERS: MessageFormat[] = [
     id: 'mlx-buffer',
     kind: 'oversized',
     sign: 'allocate {requested} which is greater than the maximum allowed buffer size of {largest}',
+  },
+  { id: 'metal', kind: 'device', sign: 'kIO(?:GPU|Accel)CommandBufferCallbackErrorOutOfMemory' },
+  {
+    id: 'directml',
+    kind: 'device',
+    sign: String.raw`Could not allocate tensor with {requested}\. There is not enough GPU video memory`,
   },
   { id: 'opencl', kind: 'device', sign: 'MEM_OBJECT_ALLOCATION_FAILURE' },
   {

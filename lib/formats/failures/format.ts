@@ -1,3 +1,6 @@
+import type { Phase } from '../../contract/diagnosis';
+import type { Remedy } from '../../contract/remedy';
+
 export type MessageKind =
   /** The GPU refused an allocation. */
   | 'device'
@@ -6,6 +9,8 @@ export type MessageKind =
   | 'oversized'
   /** It says itself that a limit set by the user was met. */
   | 'capped'
+  /** It says itself that others hold the card. */
+  | 'crowded'
   | 'pinned'
   | 'shared'
   | 'host'
@@ -17,11 +22,22 @@ export type MessageKind =
   /** A scheduler or the user ended the job. */
   | 'stopped'
   | 'error'
+  /** An error that speaks of memory, and is known to mean something else. */
+  | 'look-alike'
+  /** An error that speaks of memory, and is not known. */
+  | 'unclear'
   /** An error of a CUDA library that has many causes, a full card among them. */
   | 'ambiguous'
   /** An error that often only follows from another. */
   | 'aftermath'
+  /** A shortage that the program gets past by itself. */
   | 'harmless'
+  /** The same, and it takes back the failures just above it. */
+  | 'retry'
+  /** The program has started or finished its work. */
+  | 'success'
+  /** Advice that is printed in healthy runs too. */
+  | 'remark'
   /** Figures that are printed apart from the failure. */
   | 'context';
 
@@ -64,4 +80,20 @@ export interface MessageFormat {
   family?: 'pytorch' | 'tensorflow';
   /** The framework asks again for less and less, so the first of these messages has the real request. */
   backsOff?: boolean;
+  /** The program tries another way, so its later success takes this back. */
+  isRetried?: boolean;
+  /** It may only follow from a shortage, so any other message of one comes before it. */
+  isSecondary?: boolean;
+  /** The program has tried every smaller batch already. */
+  isBatchExhausted?: boolean;
+  /** Where it is printed in only one. */
+  phase?: Phase;
+  /** What it means, in place of the summary for its kind. */
+  says?: string;
+  /** Whether that is the only thing that it can mean. */
+  isCertain?: boolean;
+  /** The settings that it names, or that are its known cure. They come first. */
+  remedies?: readonly Remedy[];
+  /** The name of the program that prints it. */
+  program?: string;
 }

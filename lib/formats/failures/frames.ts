@@ -28,7 +28,9 @@ const VALIDATION_FILES = ofEveryTrainer(({ validatesIn }) => validatesIn).join('
 const OUTER_PHASES: readonly [Phase, RegExp][] = [
   [
     'validation',
-    new RegExp(String.raw`/(?:${VALIDATION_FILES})\.py:|[:._](?:validate|validation\w*|evaluate|evaluation_loop)$`),
+    new RegExp(
+      String.raw`/(?:${VALIDATION_FILES})\.py:|[:._](?:validate|validation\w*|evaluate|(?:evaluation|prediction)_loop|prediction_step|torch_pad_and_concatenate|nested_concat)$`,
+    ),
   ],
   ['dataloader', /\/utils\/data\/|\/multiprocessing\/(?:reductions|queues)\.py|:spawn_main$/],
   ['backward', /[:._]backward$/],
@@ -37,8 +39,22 @@ const OUTER_PHASES: readonly [Phase, RegExp][] = [
 const INNER_PHASES: readonly [Phase, RegExp][] = [
   ['forward', /[:._]forward$|[:.](?:_call_impl|compute_loss)$|\/nn\/functional\.py:/],
   ['optimizer', /\/optim\/|[:.]optim\w*step$/],
-  ['load', /\/module\.py:(?:Module\.)?(?:_apply|to|cuda)$|\/serialization\.py|[:._](?:from_pretrained|load_\w+)$/],
+  [
+    'load',
+    /\/module\.py:(?:Module\.)?(?:_apply|to|cuda)$|\/serialization\.py|[:._](?:from_pretrained|load_(?!data|batch|im|audio|video|frame|sample)\w+)$/,
+  ],
 ];
+/** These move or build weights, which an offloaded model does in each forward pass too. So they count only outside one. */
+const LOADING = new RegExp(
+  [
+    String.raw`/module\.py:\S*(?:convert|<lambda>)$`,
+    String.raw`/(?:pipeline|modeling)_utils\.py:(?:\w+\.)?(?:to|cuda)$`,
+    String.raw`/nn/(?:modules|parallel)/\w+\.py:(?:\w+\.)?__init__$|/nn/init\.py:|/safetensors/`,
+    String.raw`/deepspeed/__init__\.py:|/bitsandbytes/nn/modules\.py:(?:\w+\.)?(?:to|cuda|_quantize)$`,
+    '[:._](?:set_module_(?:quantized_)?tensor_to_device|caching_allocator_warmup|dispatch_model|move_model_to_device)$',
+    '[:._](?:from_config|from_single_file|create_quantized_param|create_weights|model_to_device|prepare_model\\w*|get_peft_model)$',
+  ].join('|'),
+);
 
 /** Outermost first. Some loggers print the frames after the message. */
 export function framesOf(lines: readonly LogLine[], { first, last }: Message): Frame[] {
@@ -68,7 +84,8 @@ export function phaseOf(frames: readonly Frame[]): { phase: Phase; frame?: Frame
     const phase = INNER_PHASES.find(([, pattern]) => pattern.test(frame.place))?.[0];
     if (phase) return { phase, frame };
   }
-  return { phase: 'unknown' };
+  const frame = frames.findLast(({ place }) => LOADING.test(place));
+  return frame ? { phase: 'load', frame } : { phase: 'unknown' };
 }
 
 function placeIn(text: string): string | null {

@@ -76,6 +76,7 @@ const HOST: MessageFormat[] = [
   },
   { id: 'numpy', kind: 'host', sign: 'Unable to allocate (?:{requested} for (?:an )?)?array' },
   { id: 'paddle-cpu', kind: 'host', sign: 'Fail to alloc memory of {#requested} size' },
+  { id: 'mmap', kind: 'host', sign: 'unable to mmap {requested} from file .{0,400}?Cannot allocate memory' },
   { id: 'errno', kind: 'host', sign: String.raw`\[Errno 12\]|: Cannot allocate memory(?! in static)` },
   { id: 'python', kind: 'host', sign: /(?<![\w.]|except |raise )MemoryError(?::|$| {2})|_ArrayMemoryError/ },
   { id: 'c++', kind: 'host', sign: 'std::bad_alloc(?!.{0,40}(?:cuda|out_of_memory))' },

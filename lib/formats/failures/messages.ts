@@ -2,16 +2,26 @@ import { LARGEST_CONTEXT_BYTES } from '../../contract/units';
 import { DEVICE_FORMATS } from './device-formats';
 import type { MessageFormat, Sizes } from './format';
 import { HOST_FORMATS } from './host-formats';
+import { LIBRARY_FORMATS } from './library-formats';
+import { PROGRAMS } from './programs';
 import { bytesOf, squeezedPattern, type Transcript } from './transcript';
 
-export interface Message extends Pick<MessageFormat, 'id' | 'kind' | 'family' | 'backsOff'> {
+export interface Message extends Omit<MessageFormat, 'sign' | 'details'> {
   /** Indices in the transcript's lines. */
   first: number;
   last: number;
   sizes: Sizes;
+  /** Its kind comes from its words alone. */
+  isGuess?: boolean;
 }
 
-export const FORMATS: readonly MessageFormat[] = [...DEVICE_FORMATS, ...HOST_FORMATS];
+/** Where two signs overlap, the earlier entry wins. */
+export const FORMATS: readonly MessageFormat[] = [
+  ...PROGRAMS.flatMap(({ name, formats = [] }) => formats.map((format) => ({ ...format, program: name }))),
+  ...LIBRARY_FORMATS,
+  ...DEVICE_FORMATS,
+  ...HOST_FORMATS,
+];
 
 /** Of each format, the latest. */
 const MOST_MESSAGES = 100;
@@ -43,18 +53,15 @@ export function linesOf({ first, last }: Message): number[] {
 }
 
 function readLines({ lines }: Transcript, format: MessageFormat, sign: RegExp, taken: Set<number>): Message[] {
-  const { id, kind } = format;
-  return lines.flatMap(({ text }, i) =>
-    !taken.has(i) && sign.test(text) ? [{ id, kind, first: i, last: i, sizes: {} }] : [],
-  );
+  const found = lines.flatMap(({ text }, i) => (!taken.has(i) && sign.test(text) ? [i] : []));
+  return found.map((i) => ({ ...format, first: i, last: i, sizes: {} }));
 }
 
 function readSqueezed(transcript: Transcript, format: MessageFormat, sign: string, taken: Uint8Array): Message[] {
-  const { id, kind, family, backsOff } = format;
   const matches: RegExpExecArray[] = [];
   for (const match of transcript.squeezed.matchAll(squeezedPattern(sign, 'g'))) {
     if (taken.subarray(match.index, endOf(match)).includes(1)) continue;
-    if (kind !== 'context') taken.fill(1, match.index, endOf(match));
+    if (format.kind !== 'context') taken.fill(1, match.index, endOf(match));
     if (matches.push(match) > 2 * MOST_MESSAGES) matches.splice(0, MOST_MESSAGES);
   }
   const details = matches.length === 0 ? [] : (format.details ?? []).map((detail) => squeezedPattern(detail));
@@ -64,7 +71,7 @@ function readSqueezed(transcript: Transcript, format: MessageFormat, sign: strin
     const found = details.map((detail) => detail.exec(rest)).filter((detail) => detail !== null);
     const groups = Object.fromEntries([match, ...found].flatMap(({ groups = {} }) => Object.entries(groups)));
     const last = transcript.indexAt(start + Math.max(0, ...found.map(endOf)) - 1);
-    return { id, kind, family, backsOff, first: transcript.indexAt(match.index), last, sizes: sizesOf(groups) };
+    return { ...format, first: transcript.indexAt(match.index), last, sizes: sizesOf(groups) };
   });
 }
 
@@ -74,6 +81,8 @@ function endOf(match: RegExpExecArray): number {
 
 function sizesOf({ shape, type = 'float', ...groups }: Record<string, string | undefined>): Sizes {
   const sizes: Sizes = {};
+  // In `3.5/8 GiB` the two share a unit.
+  if (groups.total && /^[\d.]+$/.test(groups.free ?? '')) groups.free += groups.total.replace(/^[\d.,]+/, '');
   for (const [name, text] of Object.entries(groups)) {
     const bytes = text === undefined ? NaN : bytesOf(text);
     if (bytes < (name === 'requested' ? Infinity : NO_LIMIT)) sizes[name as keyof Sizes] = bytes;

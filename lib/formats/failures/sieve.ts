@@ -1,6 +1,7 @@
 // Reduces a log of any size to the few thousand lines that can matter. It only searches for words; parsing comes later.
 import { ofEveryTrainer } from '../../trainers';
 import { KILLED } from './host-formats';
+import { PROGRAMS } from './programs';
 
 /** A line, one drawing of a progress bar, or a part of an overlong line. */
 export interface Piece {
@@ -32,11 +33,12 @@ const FIRST_ROOM = 1000;
 const LATEST_ROOM = 2000;
 const ORDINARY_LENGTH = 512;
 
+const PROGRAM_WORDS = PROGRAMS.flatMap(({ words }) => words?.source ?? []).join('|');
 /** Each has its own room, so that a flood of other errors cannot push the memory failure out. */
 const TOPICS: readonly Topic[] = [
   {
     words: new RegExp(
-      String.raw`${KILLED}|of [mM]emory|OF_MEM|OfMem|OOM|oom[-_]kill|allocate |[_ c]alloc\b|_ALLOC|_BUFFER_SIZE|killed|SIGKILL|SIGBUS|InUse:|[bB]us error|MemoryErr|buffer size|torch_\d|shared mem|GPU memory,|requested bytes|available RAM|available failed|Dst tensor|K8s pod|_STATUS_`,
+      String.raw`${KILLED}|of [mM]emory|OF_MEM|OfMem|OOM|oom[-_]kill|allocate |[_ c]alloc\b|_ALLOC|_BUFFER_SIZE|killed|SIGKILL|SIGBUS|InUse:|[bB]us error|MemoryErr|buffer size|torch_\d|shared mem|GPU memory,|requested bytes|available RAM|available failed|Dst tensor|K8s pod|_STATUS_|Assertion|Memory access|Allocation on|${PROGRAM_WORDS}`,
     ),
     before: 300,
     after: 40,
