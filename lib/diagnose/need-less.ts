@@ -42,7 +42,7 @@ export function needLess(run: Run, phase: Phase): Candidates {
   return ways(run, phase, () => forActivations(run, phase));
 }
 
-/** For a cause that has remedies of its own: of a trainer's ways to shrink its activations, only the batch. */
+/** For a cause that is not about the size of the job: of a trainer's ways to shrink its activations, only the batch. */
 export function needLessBriefly(run: Run, phase: Phase): Candidates {
   return ways(run, phase, () => [smallerBatch(run)]);
 }

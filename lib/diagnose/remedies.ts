@@ -21,6 +21,7 @@ interface Case {
   phase: Phase;
 }
 
+const OFFLOADS = /DeepSpeedCPUAdam|\bcpu_adam\b|Parameter Offload|CPUOffload/;
 /** Restart with a quarter of the job's life to spare. */
 const RESTART_SHARE = 0.75;
 /** Blocks above this are kept whole, so that small tensors do not cut them up. */
@@ -36,7 +37,7 @@ const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
           remedy('steady-shapes', 'Keep shapes steady: pad inputs to a few sizes, or run the largest batch first.'),
           remedy('free-outputs-early', 'Delete large outputs before the next forward pass.'),
         ]),
-    ...needLessBriefly(run, phase),
+    ...needLess(run, phase),
   ],
   'other-process': ({ run }) => [
     remedy(
@@ -101,7 +102,7 @@ const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
       'collect-evidence',
       'Run it again with watchgpu beside it, to see who holds the memory and whether it grows.',
     );
-    const less = needLessBriefly(run, phase);
+    const less = needLess(run, phase);
     return run.program || phase === 'load' ? [...less, collect] : [collect, ...less];
   },
   'not-memory': () => [],
@@ -158,6 +159,8 @@ function hostRam({ run, phase }: Case): Candidates {
         'load-lazily',
         'Load the weights in half precision and piece by piece (low_cpu_mem_usage=True, or a device_map). Each process of the job loads a copy.',
       ),
+    run.lines.some(({ text }) => OFFLOADS.test(text)) &&
+      remedy('offload-less', 'Offload less to the host, or to NVMe: whatever leaves the GPU takes RAM, for each GPU.'),
     hasLoader && fewerWorkers(run),
     hasLoader &&
       remedy(

@@ -45,7 +45,7 @@ export function readRun(pieces: readonly Piece[], options: DiagnoseOptions): Run
   const { failure, survived } = choice;
 
   const subject = failure ?? survived;
-  const companions = subject ? companionsOf(subject, messages) : [];
+  const companions = subject ? companionsOf(subject, messages, choice.witnesses) : [];
   const sizes = [...companions, subject].reduce<Sizes>((all, message) => ({ ...all, ...message?.sizes }), {});
   // A report may quote the error above the log.
   const before = readBanner(transcript, failure?.first ?? lines.length);
@@ -66,9 +66,12 @@ function sceneOf({ first, last }: Message, frames: readonly Frame[], lines: read
 }
 
 /** TensorFlow prints the request, the pool and the card in separate messages. The most telling is last. */
-function companionsOf(subject: Message, messages: readonly Message[]): Message[] {
+function companionsOf(subject: Message, messages: readonly Message[], witnesses: readonly Message[]): Message[] {
   const latest = (holds: (message: Message) => boolean): Message[] => messages.filter(holds).slice(-1);
   const card = latest(({ kind, family }) => kind === 'context' && family === undefined);
+  // Vulkan gives the size in one line and the limit that it passed in the next.
+  if (subject.program && subject.kind === 'oversized')
+    return witnesses.filter(({ sizes }) => sizes.requested).slice(-1);
   if (subject.family !== 'tensorflow') return subject.kind === 'killed' || subject.kind === 'host' ? card : [];
   const ofFamily = (size: keyof Sizes): Message[] =>
     latest(({ family, sizes }) => family === subject.family && sizes[size] !== undefined);

@@ -2,13 +2,13 @@
 import type { LogLine } from '../formats/failures/clean';
 import type { Message } from '../formats/failures/messages';
 
-const ERROR_LINE = /Error|Exception|ERROR|\berror:|(?:CUDA|HIP) error|Check failed/;
+const ERROR_LINE = /Error|Exception|ERROR|\berror:|(?:CUDA|HIP) error|Check failed|ASSERT/;
 const OF_HOST = /\b(?:cpu|RAM|host|heap|cgroup|raylet|malloc|system memory)\b|OUT_OF_HOST/i;
 const OF_DEVICE = /cuda|gpu|vram|device|\bhip/i;
 /** As words, and not as part of a name or a path. */
 const OF_MEMORY = /(?<![\w./\\-])(?:[mM]emory|MEMORY|V?RAM|[vV]ram|OOM|KV[ -][cC]ache)(?![\w/\\]|\.\w)|[显内]存/;
 const OF_SHORTAGE =
-  /enough|sufficient|exceed|exhaust|\b(?:fits?|full|low|short|OOM|no (?:free|available|more)|too (?:large|big|small|little|much)|(?:more|larger|less) than|requires?|needs?|r[au]n(?:s|ning)? out)\b|不足|不够|溢出/i;
+  /enough|sufficient|exceed|exhaust|\b(?:fits?|full|low|short|OOM|no (?:\w{1,12} ){0,3}memory|too (?:large|big|small|little|much)|(?:more|larger|less) than|requires?|needs?|r[au]n(?:s|ning)? out)\b|不足|不够|溢出/i;
 const LONGEST_ERROR = 1000;
 
 /** In the line of an exception the bare words are a failure of their own, of whichever memory the line names. */

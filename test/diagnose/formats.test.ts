@@ -69,6 +69,7 @@ const EXAMPLES: Record<string, Example> = {
   'paddle-old': ['enforce allocating <= available failed, 4096 > 1024', VAGUE, 4096],
   'pytorch-cpu-old': ['$ Torch: not enough memory: you tried to allocate 3GB.', 'host-ram'],
   opencv: ["(-4:Insufficient memory) Failed to allocate 4096 bytes in function 'OutOfMemoryError'", 'host-ram', 4096],
+  'vulkan-host': ['vk::Device::allocateMemory: ErrorOutOfHostMemory', 'host-ram'],
   colab: ['Your session crashed after using all available RAM.', 'host-ram'],
   'ray-worker': ['(1) The process is killed by SIGKILL by OOM killer due to high memory usage.', 'host-ram'],
   refusal: ['EngineError: could not allocate a scratch buffer', VAGUE],

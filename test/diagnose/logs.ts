@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Cause, Figures } from '../../lib/core';
+import type { Cause, Figures, Phase } from '../../lib/core';
 
 interface Label {
   file: string;
@@ -17,6 +17,19 @@ export const CASES = fixture('failures.jsonl')
   .split('\n')
   .map((line) => JSON.parse(line) as Label)
   .map((label) => ({ ...label, log: fixture(label.file) }));
+
+interface AdviceCase extends Omit<Label, 'file'> {
+  log: string;
+  source: string;
+  phase?: Phase;
+  isTraining?: boolean;
+  fix: string | null;
+}
+
+export const ADVICE_CASES = fixture('advice.jsonl')
+  .trim()
+  .split('\n')
+  .map((line) => JSON.parse(line) as AdviceCase);
 
 // What follows is made up.
 

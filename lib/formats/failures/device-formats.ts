@@ -118,6 +118,12 @@ const TENSORFLOW: MessageFormat[] = [
     kind: 'device',
     family: 'tensorflow',
     sign: '(?:Out of memory while trying to allocate|Failed to allocate request for) {requested}',
+    remedies: [
+      {
+        id: 'gpu-share',
+        text: 'JAX takes 75% of the card. Raise XLA_PYTHON_CLIENT_MEM_FRACTION, or if it shares the card set XLA_PYTHON_CLIENT_PREALLOCATE=false.',
+      },
+    ],
   },
   {
     id: 'xla-buffer',
@@ -129,12 +135,6 @@ const TENSORFLOW: MessageFormat[] = [
 ];
 
 const OTHERS: MessageFormat[] = [
-  { id: 'onnxruntime', kind: 'device', sign: 'Failed to allocate memory for requested buffer of size {#requested}' },
-  {
-    id: 'onnxruntime-limit',
-    kind: 'capped',
-    sign: String.raw`Available memory of \d{1,20} is smaller than requested bytes of {#requested}`,
-  },
   {
     id: 'cupy',
     kind: 'device',

@@ -81,6 +81,7 @@ const HOST: MessageFormat[] = [
   { id: 'python', kind: 'host', sign: /(?<![\w.]|except |raise )MemoryError(?::|$| {2})|_ArrayMemoryError/ },
   { id: 'c++', kind: 'host', sign: 'std::bad_alloc(?!.{0,40}(?:cuda|out_of_memory))' },
   { id: 'heap', kind: 'host', sign: 'JavaScript heap out of memory|OutOfMemoryError: Java heap' },
+  { id: 'vulkan-host', kind: 'host', sign: 'ErrorOutOfHostMemory|VK_ERROR_OUT_OF_HOST_MEMORY' },
   { id: 'colab', kind: 'host', sign: 'crashed after using all available RAM' },
   { id: 'worker-killed', kind: 'killed', sign: 'killed by signal: Killed' },
   {

@@ -59,15 +59,25 @@ const LOOK_ALIKES: MessageFormat[] = [
   {
     id: 'triton',
     kind: 'look-alike',
-    sign: 'out of resource: (?:shared memory|threads|registers|tensor memory)|uses too much shared data',
+    sign: String.raw`out of resource: (?:shared memory|\w{1,100}?,? Required: \d)|uses too much shared data`,
     says: "A kernel needs more of the on-chip memory of one block of threads than this model of GPU has. That is neither the GPU's main memory nor /dev/shm.",
     isCertain: true,
     remedies: [{ id: 'smaller-kernel', text: "Lower the kernel's num_stages or its block sizes." }],
   },
   {
+    id: 'flashinfer',
+    kind: 'look-alike',
+    sign: String.raw`(?:Failed to allocate|Buffer overflow when allocating) memory for \w{1,60}? with size {#requested} and alignment`,
+    says: "FlashInfer's workspace, a buffer of fixed size, is too small for this batch. The GPU did not run out.",
+    remedies: [
+      { id: 'workspace', text: "Enlarge FlashInfer's workspace buffer, or use another attention back end." },
+      { id: 'fewer-sequences', text: 'Run fewer or shorter requests at once.' },
+    ],
+  },
+  {
     id: 'device-assertion',
     kind: 'look-alike',
-    sign: /device-side assert(?:ion)? (?:triggered|error)|thread: \[\d{1,6},\d{1,6},\d{1,6}\] Assertion/,
+    sign: /device-side assert(?:ion)? (?:triggered|error)|thread: \[\d{1,6},\d{1,6},\d{1,6}\] Assertion|Assertion .(?:srcIndex <|t >= 0|cur_target >=)/,
     says: 'An assertion failed on the GPU, most often for a label or an index that is out of range. Errors of CUDA after it only follow from it.',
     isCertain: true,
     remedies: [

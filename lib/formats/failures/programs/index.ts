@@ -3,6 +3,7 @@ import { diffusers } from './diffusers';
 import { llamaCpp } from './llama-cpp';
 import { lmdeploy } from './lmdeploy';
 import { ollama } from './ollama';
+import { onnxruntime } from './onnxruntime';
 import type { Program } from './program';
 import { sglang } from './sglang';
 import { tensorrt } from './tensorrt';
@@ -22,6 +23,7 @@ export const PROGRAMS: readonly Program[] = [
   vllm,
   tensorrtLlm,
   tensorrt,
+  onnxruntime,
   llamaCpp,
   diffusers,
 ];

@@ -14,8 +14,8 @@ export const llamaCpp: Program = {
   name: 'llama.cpp',
   sign: /\bggml[_-]\w|\bGGML_|\bllama[._-](?:cpp|server|cli|model_load|init_from|new_context|context|kv_cache)|\b(?:llm_)?load_tensors:|alloc_tensor_range|InsufficientMemoryError/,
   starting:
-    /(?:error loading|(?:failed|unable) to load(?: the)?) model|failed to (?:create|initialize)(?: the)? (?:llama_)?context|llama_(?:kv_cache_init|init_from_model|new_context_with_model)|for kv cache|alloc_tensor_range|(?:graph|sched)_reserve/i,
-  words: /allocation of size|without pipeline|a memory slot|space in the KV|server is listening/,
+    /(?:error loading|(?:failed|unable) to load(?: the)?) model|failed to (?:create|initialize)(?: the)? (?:llama_)?context|llama_(?:kv_cache_init|init_from_model|new_context_with_model)|whisper_model_load|for kv cache|alloc_tensor_range|(?:graph|sched)_reserve/i,
+  words: /allocation of size|without pipeline|a memory slot|space in the |server is listening/,
   formats: [
     {
       id: 'llama.cpp',
@@ -73,6 +73,16 @@ export const llamaCpp: Program = {
       isSecondary: true,
       says: 'The context has no room for more tokens. Its size was fixed at the start, and the GPU did not run out.',
       remedies: [{ id: 'longer-context', text: 'Raise the context length (-c), or run fewer requests at once (-np).' }],
+    },
+    {
+      id: 'llama.cpp-pool',
+      kind: 'look-alike',
+      sign: "not enough space in the (?:context's memory pool|scratch memory|buffer)",
+      says: 'One of the pools that ggml sizes in advance was too small, however much memory the machine has. That is most often a fault in the program, met on a long or large input.',
+      remedies: [
+        { id: 'update-framework', text: 'Try a newer version of the program.' },
+        { id: 'smaller-inputs', text: 'Lower the batch size (-b), or give it a shorter or smaller input.' },
+      ],
     },
     { id: 'llama.cpp-ready', kind: 'success', sign: /server is listening|llama_(?:perf_context_print|print_timings)/ },
     { id: 'node-llama-cpp', kind: 'too-large', sign: 'InsufficientMemoryError|too large for the available VRAM' },

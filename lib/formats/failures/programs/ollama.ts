@@ -12,7 +12,7 @@ export const ollama: Program = {
   sign: /(?<![\w-])ollama(?:[\\/.[]| (?:run|serve))|\bOLLAMA_[A-Z]|llama runner|model runner has unexpectedly|source=\w{1,20}\.go:\d|^\[GIN\] /,
   embeds: 'llama.cpp',
   starting: /error loading llama server|llama runner process has terminated|Load failed/,
-  words: /requires more|too large for system|memory layout|applying backoff|runner started|resource limitations/,
+  words: /l requires |too large for system|memory layout|applying backoff|runner started|resource limitations/,
   formats: [
     {
       id: 'ollama-eviction',
@@ -33,6 +33,13 @@ export const ollama: Program = {
       phase: 'load',
       sign: 'model request too large for system"? requested="?{requested}',
       details: ['^"? available="?{free}'],
+    },
+    {
+      id: 'ollama-weights',
+      kind: 'too-large',
+      phase: 'load',
+      sign: 'model requires {requested} but only {free} are available',
+      says: 'The model is larger than the GPU memory that Ollama found free.',
     },
     {
       id: 'ollama-layout',

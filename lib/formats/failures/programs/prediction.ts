@@ -3,7 +3,7 @@ import type { Program } from './program';
 
 export const prediction: Program = {
   name: 'a prediction script',
-  sign: /\/(?:\w{0,40}(?:predict|infer)\w{0,20}|(?:run_)?(?:detect|demo|generate|chat|transcribe|translate)\w{0,20})\.py:|[:.]_?(?:predict|infer|generate|transcribe|chat)\w{0,20}$|\/transformers\/(?:generation|pipelines)\/|\/SentenceTransformer\.py:\S{0,30}encode$|\/(?:gradio|streamlit|fastapi)\//,
+  sign: /\/(?:\w{0,40}(?:predict|infer)\w{0,20}|(?:run_)?(?:detect|demo|generate|chat|transcribe|translate|txt2img|img2img|eval)\w{0,20})\.py:|[:.]_?(?:predict|infer|generate|transcribe|chat)\w{0,20}$|\/transformers\/(?:generation|pipelines)\/|\/SentenceTransformer\.py:\S{0,30}encode$|\/(?:gradio|streamlit|fastapi|ldm_patched|invokeai)\/|:decorate_context$/,
   settings: [
     {
       id: 'no-grad',

@@ -50,7 +50,7 @@ const SMALL_CACHE = {
 export const vllm: Program = {
   name: 'vLLM',
   // A virtual environment is often named after it.
-  sign: /[\\/]vllm[\\/](?!(?:[Ll]ib|bin|\.?venv)[\\/])|\((?:Vllm|EngineCore|APIServer)|\bvLLM\b|\bvllm[. ](?:serve|v1|engine)|gpu.memory.utilization|(?:INFO|ERROR|WARNING) \d\d-\d\d \d\d:\d\d:\d\d \[?[\w/]{1,60}\.py:\d/,
+  sign: /[\\/]vllm[\\/](?!(?:[Ll]ib|bin|\.?venv)[\\/])|\((?:Vllm|EngineCore|APIServer)|\bvLLM\b|cumem_allocator|\bvllm[. ](?:serve|v1|engine)|gpu.memory.utilization|(?:INFO|ERROR|WARNING) \d\d-\d\d \d\d:\d\d:\d\d \[?[\w/]{1,60}\.py:\d/,
   starting:
     /in (?:load_model|init_device|profile_run|capture_model|determine_(?:available_memory|num_available_blocks)|_?initialize_(?:kv_)?caches?)\b|Engine ?[cC]ore (?:initialization failed|failed to start)/,
   words: /cache blocks|max seq len|on startup is|memory profiling|enough GPU/,
@@ -77,6 +77,14 @@ export const vllm: Program = {
       sign: String.raw`max seq len \(\d{1,12}\), \(?{requested} KV cache is needed`,
       details: [String.raw`available KV cache memory \({free}`],
       ...SMALL_CACHE,
+    },
+    {
+      id: 'vllm-state-cache',
+      kind: 'too-large',
+      phase: 'load',
+      sign: 'exceeds available Mamba cache blocks',
+      says: "vLLM's share of the GPU has no room for the state of so many requests at once.",
+      remedies: [remedyOf(SEQUENCES), RAISE_SHARE],
     },
     {
       id: 'vllm-crowded',
