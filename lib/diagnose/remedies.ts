@@ -7,12 +7,12 @@ import { hasTorch } from '../estimate/settings';
 import { prediction } from '../formats/failures/programs/prediction';
 import { standingRisk } from './cause';
 import type { Finding } from './finding';
-import { forEvaluation, needLess, needLessBriefly, remedy, settingsOf, withArgs, type Candidates } from './need-less';
+import { forHostRam, forPinnedMemory, forSharedMemory } from './host-remedies';
+import { forEvaluation, needLess, needLessBriefly, remedy, settingsOf, type Candidates } from './need-less';
 import { isSimulated, wasGathering } from './phase';
 import { forPlatform, platformOf } from './platform';
 import type { Run } from './run';
 import type { Sizing } from './sizing';
-import { pinMemoryVariableOf, profileOf } from './trainer';
 
 interface Case {
   run: Run;
@@ -21,7 +21,6 @@ interface Case {
   phase: Phase;
 }
 
-const OFFLOADS = /DeepSpeedCPUAdam|\bcpu_adam\b|Parameter Offload|CPUOffload/;
 /** Restart with a quarter of the job's life to spare. */
 const RESTART_SHARE = 0.75;
 /** Blocks above this are kept whole, so that small tensors do not cut them up. */
@@ -37,7 +36,7 @@ const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
           remedy('steady-shapes', 'Keep shapes steady: pad inputs to a few sizes, or run the largest batch first.'),
           remedy('free-outputs-early', 'Delete large outputs before the next forward pass.'),
         ]),
-    ...needLess(run, phase),
+    ...needLessBriefly(run, phase),
   ],
   'other-process': ({ run }) => [
     remedy(
@@ -82,21 +81,11 @@ const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
           !finding.isCertain &&
             remedy('raise-memory-limit', 'On Windows, enlarge the page file: GPU allocations count against it.'),
         ]),
-    ...needLessBriefly(run, phase),
+    ...needLess(run, phase),
   ],
-  'pinned-host-memory': ({ run }) => [
-    ...(run.program && !run.showsTraining ? settingsOf(run.program, 'host', run) : [noPinning(run), fewerWorkers(run)]),
-    remedy('raise-wsl-memory', 'Under WSL2, raise memory= in .wslconfig, then run wsl --shutdown.'),
-    remedy('update-wsl', 'Under WSL2, run wsl --update.'),
-  ],
-  'host-ram': hostRam,
-  'shared-memory': ({ run }) => [
-    remedy(
-      'raise-shared-memory',
-      'Enlarge /dev/shm: docker run --shm-size=8g or --ipc=host; in Kubernetes, an emptyDir with medium: Memory.',
-    ),
-    (!run.program || run.showsTraining) && fewerWorkers(run),
-  ],
+  'pinned-host-memory': ({ run }) => forPinnedMemory(run),
+  'host-ram': ({ run, phase }) => forHostRam(run, phase),
+  'shared-memory': ({ run }) => forSharedMemory(run),
   'device-oom-unspecified': ({ run, phase }) => {
     const collect = remedy(
       'collect-evidence',
@@ -111,7 +100,7 @@ const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
 
 export function remediesFor(subject: Case): Remedy[] {
   const { run, finding } = subject;
-  // Growth or a neighbour that the watcher saw is not cured by what the last message suggests.
+  // Growth is not cured by what the last message suggests.
   const named =
     finding.cause === 'creep' ? [] : [run.failure, ...run.witnesses].flatMap((each) => each?.remedies ?? []);
   const all = [...named, ...BY_CAUSE[finding.cause](subject)].filter((candidate) => typeof candidate === 'object');
@@ -147,49 +136,6 @@ function capacity({ run, sizing, finding, phase }: Case): Candidates {
       ),
     planned.find(({ id }) => id === 'larger-gpu') ?? remedy('larger-gpu', 'Use a GPU with more memory.'),
   ];
-}
-
-function hostRam({ run, phase }: Case): Candidates {
-  const hasLoader = !run.program || run.showsTraining;
-  return [
-    ...settingsOf(run.program, 'host', run),
-    phase === 'load' &&
-      hasLoader &&
-      remedy(
-        'load-lazily',
-        'Load the weights in half precision and piece by piece (low_cpu_mem_usage=True, or a device_map). Each process of the job loads a copy.',
-      ),
-    run.lines.some(({ text }) => OFFLOADS.test(text)) &&
-      remedy('offload-less', 'Offload less to the host, or to NVMe: whatever leaves the GPU takes RAM, for each GPU.'),
-    hasLoader && fewerWorkers(run),
-    hasLoader &&
-      remedy(
-        'load-less-at-once',
-        'Turn off caching in RAM, and read the data in smaller chunks: RAM grows with the chunk that a loader reads.',
-      ),
-    remedy(
-      'raise-memory-limit',
-      "Give the job more RAM: Slurm's --mem, the container's limit, .wslconfig, swap, or on Windows the page file.",
-    ),
-    standingRisk(run, ['host-ram'])?.remedies.find(({ id }) => id === 'restart-from-checkpoint'),
-  ];
-}
-
-function fewerWorkers(run: Run): Remedy | false {
-  const [id, why] = ['fewer-workers', 'Each holds batches of its own.'];
-  if (run.job.workers === undefined) return remedy(id, `Use fewer data loader workers. ${why}`);
-  const workers = Math.floor(run.job.workers / 2);
-  const text = `Use ${workers} data loader workers instead of ${run.job.workers}. ${why}`;
-  const args = profileOf(run).flags.workers?.(workers);
-  return run.job.workers > 0 && remedy(id, text, { change: { workers }, ...withArgs(args) });
-}
-
-function noPinning(run: Run): Remedy {
-  const [id, change] = ['no-pin-memory', { pinMemory: false }];
-  const { name, reader } = pinMemoryVariableOf(run) ?? {};
-  if (name) return remedy(id, `Set ${name}=false, which ${reader} reads.`, { change, env: { [name]: 'false' } });
-  const args = profileOf(run).flags.pinMemory?.(false);
-  return remedy(id, 'Turn pinning off: pin_memory=False in each DataLoader.', { change, ...withArgs(args) });
 }
 
 function allocatorSetting(run: Run): Remedy | false {

@@ -33,19 +33,18 @@ const FIRST_ROOM = 1000;
 const LATEST_ROOM = 2000;
 const ORDINARY_LENGTH = 512;
 
-const PROGRAM_WORDS = PROGRAMS.flatMap(({ words }) => words?.source ?? []).join('|');
+const PROGRAM_WORDS = PROGRAMS.flatMap(({ words }) => words?.source.split('|') ?? []);
 /** Each has its own room, so that a flood of other errors cannot push the memory failure out. */
 const TOPICS: readonly Topic[] = [
   {
     words: new RegExp(
-      String.raw`${KILLED}|of [mM]emory|OF_MEM|OfMem|OOM|oom[-_]kill|allocate |[_ c]alloc\b|_ALLOC|_BUFFER_SIZE|killed|SIGKILL|SIGBUS|InUse:|[bB]us error|MemoryErr|buffer size|torch_\d|shared mem|GPU memory,|requested bytes|available RAM|available failed|Dst tensor|K8s pod|_STATUS_|Assertion|Memory access|Allocation on|${PROGRAM_WORDS}`,
+      String.raw`${KILLED}|of [mM]emory|OF_MEM|OfMem|OOM|oom[-_]kill|allocate |[_ c]alloc\b|_ALLOC|_BUFFER_SIZE|killed|SIGKILL|SIGBUS|InUse:|[bB]us error|MemoryErr|buffer size|torch_\d|shared mem|GPU memory,|requested bytes|available RAM|available failed|Dst tensor|K8s pod|_STATUS_|${PROGRAM_WORDS.join('|')}`,
     ),
     before: 300,
     after: 40,
   },
   {
-    words:
-      /Error|ERROR|Exception|Traceback|core dumped|Check failed|CANCELLED|Watchdog|xit ?code|oss is [nNi]|diverged/,
+    words: /Error|ERROR|Exception|Traceback|core dumped|Check failed|CANCELLED|Watchdog|xit ?code|Loss is /,
     before: 20,
     after: 20,
   },
@@ -53,9 +52,13 @@ const TOPICS: readonly Topic[] = [
 ];
 const WORDS = [...new Set(TOPICS.flatMap(({ words }) => words.source.split('|')))];
 /** V8 searches for words that start alike several times faster than for all of them at once. */
-const WORD_FAMILIES = [/^[A-Z_]/, /^[a-z[]/, /^[^A-Z_a-z[]/].map(
-  (start) => new RegExp(WORDS.filter((word) => start.test(word)).join('|'), 'g'),
-);
+const WORD_FAMILIES = [
+  ...[/^[A-Z_]/, /^[a-z[]/, /^[^A-Z_a-z[]/].map((start) =>
+    WORDS.filter((word) => start.test(word) && !PROGRAM_WORDS.includes(word)),
+  ),
+  // These are long, and V8 skips through a text by the length of the shortest.
+  PROGRAM_WORDS,
+].map((words) => new RegExp(words.join('|'), 'g'));
 
 export class LogSieve {
   readonly #shelves = TOPICS.map((topic) => new Shelf(topic));

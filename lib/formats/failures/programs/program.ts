@@ -24,7 +24,7 @@ export interface Program {
   /** Matches a line, near a failure, which shows that it was still starting. */
   starting?: RegExp;
   formats?: readonly MessageFormat[];
-  /** Plain alternatives, by which the lines of its formats are kept from a long log, if no common word does that. */
+  /** Plain alternatives that keep its messages from the middle of a long log. Each slows the search, and a line with `Error` needs none. */
   words?: RegExp;
   /** The one to try first is first. */
   settings: readonly Setting[];

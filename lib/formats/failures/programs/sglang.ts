@@ -21,7 +21,6 @@ export const sglang: Program = {
   name: 'SGLang',
   sign: /[\\/]sglang[\\/](?!(?:[Ll]ib|bin|\.?venv)[\\/])|\bsglang\.\w|\bSGLang|torch_memory_saver|mem.fraction.static|:\d\d (?:[DP]P\d{1,3} )?TP\d{1,3}[\] ]|Scheduler hit an exception/,
   starting: /in (?:load_model|init_memory_pool|init_(?:cuda|device)_graphs)\b|Capture cuda graph failed/,
-  words: /fraction-static|is unbalanced/,
   formats: [
     {
       id: 'sglang-share',

@@ -5,7 +5,7 @@ export const tensorrt: Program = {
   name: 'TensorRT',
   sign: /\[(?:TRT|TensorRT)\]|trtexec|nvinfer1|IBuilder(?:Config)?::|[\\/]tensorrt[\\/]|Skipping tactic|Error Code \d{1,2}: (?:OutOfMemory|Cuda Runtime)/,
   starting: /deserializeCudaEngine|createExecutionContext/,
-  words: /amount of GPU|Tactic Device|Skipping tactic|workspace size|Engine generation/,
+  words: /GPU memory \(|Tactic Dev|Skipping tac|Engine gen/,
   formats: [
     {
       id: 'tensorrt-request',

@@ -4,7 +4,6 @@ export const tgi: Program = {
   name: 'Text Generation Inference',
   sign: /\btext_generation_(?:launcher|server|client|router)|max-batch-prefill-tokens/,
   starting: /\bwarmup\b|ShardCannotStart|Error when initializing model/,
-  words: /memory to handle/,
   formats: [
     {
       id: 'tgi-warm-up',

@@ -53,7 +53,6 @@ export const vllm: Program = {
   sign: /[\\/]vllm[\\/](?!(?:[Ll]ib|bin|\.?venv)[\\/])|\((?:Vllm|EngineCore|APIServer)|\bvLLM\b|cumem_allocator|\bvllm[. ](?:serve|v1|engine)|gpu.memory.utilization|(?:INFO|ERROR|WARNING) \d\d-\d\d \d\d:\d\d:\d\d \[?[\w/]{1,60}\.py:\d/,
   starting:
     /in (?:load_model|init_device|profile_run|capture_model|determine_(?:available_memory|num_available_blocks)|_?initialize_(?:kv_)?caches?)\b|Engine ?[cC]ore (?:initialization failed|failed to start)/,
-  words: /cache blocks|max seq len|on startup is|memory profiling|enough GPU/,
   formats: [
     {
       id: 'vllm-no-cache',
