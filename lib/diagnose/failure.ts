@@ -32,10 +32,11 @@ const PRECEDENCE = [
   'bare-device',
   'secondary',
   'stopped',
-  'look-alike',
   'killed',
   'bus-error',
-  'secondary-look-alike',
+  'look-alike',
+  // A guess from an error's words, or an error that is not of memory and may follow from another.
+  'last-resort',
   'ambiguous',
   'unclear',
   'error',
@@ -109,7 +110,7 @@ function outranks(next: Message, best: Message): boolean {
 
 function rankOf(message: Message): number {
   const { kind, isSecondary } = message;
-  if (isSecondary) return PRECEDENCE.indexOf(isOfMemory(message) ? 'secondary' : 'secondary-look-alike');
+  if (isSecondary) return PRECEDENCE.indexOf(isOfMemory(message) && !message.isGuess ? 'secondary' : 'last-resort');
   const name = kind === 'device' && figuresIn(message) === 0 ? 'bare-device' : kind;
   return (PRECEDENCE as readonly string[]).indexOf(name);
 }

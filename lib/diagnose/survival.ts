@@ -23,7 +23,7 @@ export interface Sequel {
 }
 
 const RECOVERY =
-  /\b(?:retrying|skipp(?:ing|ed) (?:the |this |a )?(?:batch|step|sample)|trying again|falling back|to recover)\b/i;
+  /\b(?:retrying|skipp(?:ing|ed) (?:the |this |a )?(?:batch|step|sample)|trying again|ignoring this choice|falling back|to recover)\b/i;
 const RECOVERY_REACH = 2;
 /** A failed allocation is reported by each layer of the program, in a line of its own. */
 const RETRY_REACH = 6;

@@ -14,13 +14,15 @@ const LONGEST_ERROR = 1000;
 /** In the line of an exception the bare words are a failure of their own, of whichever memory the line names. */
 export function byWording(message: Message, lines: readonly LogLine[]): Message {
   const text = lines[message.first]?.text ?? '';
-  const shortage = (): Message => ({ ...message, kind: namesHost(text) ? 'host' : 'device' });
-  if (message.kind === 'mention') return ERROR_LINE.test(text) ? { ...shortage(), isGuess: true } : message;
-  const start = text.slice(0, LONGEST_ERROR);
+  const shortage = (words: string): Message => ({
+    ...message,
+    kind: namesHost(words) ? 'host' : 'device',
+    isGuess: true,
+  });
+  if (message.kind === 'mention') return ERROR_LINE.test(text) ? shortage(text) : message;
+  const start = (text.endsWith(':') ? `${text} ${lines[message.first + 1]?.text ?? ''}` : text).slice(0, LONGEST_ERROR);
   if (!['exception', 'trouble'].includes(message.id) || !OF_MEMORY.test(start)) return message;
-  return OF_SHORTAGE.test(start)
-    ? { ...shortage(), isGuess: true, isSecondary: true }
-    : { ...message, kind: 'unclear' };
+  return OF_SHORTAGE.test(start) ? { ...shortage(start), isSecondary: true } : { ...message, kind: 'unclear' };
 }
 
 export function namesHost(text: string): boolean {

@@ -49,3 +49,15 @@ test.each<[string, string[], string | Buffer]>([
 ])('exit 2 and a message: %s', (message, args, input) => {
   expect(cli(args, input)).toMatchObject({ status: 2, stdout: '', stderr: expect.stringContaining(message) });
 });
+
+test('the program that failed is named', () => {
+  const { stdout, status } = cli([], 'ValueError: No available memory for the cache blocks.\n');
+  expect(status).toBe(0);
+  expect(stdout).toMatch(/Program vLLM[^]*--gpu-memory-utilization/);
+});
+
+test('an unknown error that speaks of memory is shown, and not refused', () => {
+  const { stdout, status } = cli([], 'RuntimeError: memory is in a state that nobody foresaw\n');
+  expect(status).toBe(0);
+  expect(stdout).toMatch(/\(unknown\)[^]*1: RuntimeError/);
+});

@@ -157,6 +157,7 @@ describe('certainty', () => {
     ['RuntimeError: the flux capacitor is stuck', 'not-memory'],
     ['EngineError: the weights need more memory than the accelerator has', 'device-oom-unspecified'],
     ['RuntimeError: No or negligible GPU memory available for the loss.', 'device-oom-unspecified'],
+    ['ValueError:\n    The model does not fit in the memory of the GPU.', 'device-oom-unspecified'],
     ['error: the index does not fit in RAM', 'host-ram'],
     ['RuntimeError: memory is in a state that nobody foresaw', 'unknown'],
     ['AttributeError: no attribute memory_format in /src/memory.py', 'not-memory'],
@@ -181,6 +182,12 @@ describe('look-alikes', () => {
   test('a failed allocation of cuBLAS only follows from an assertion', () => {
     const assertion = 'Loss.cu:250: block: [0,0,0], thread: [3,0,0] Assertion `t < n_classes` failed.\n';
     expect(diagnose(assertion + CUBLAS)).toMatchObject({ cause: 'not-memory', remedies: [{ id: 'check-indices' }] });
+  });
+
+  test('a kernel that the autotuner passed over is not why the job then failed', () => {
+    const skipped = 'OutOfResources: out of resource: shared memory, Required: 9. Ignoring this choice.\n';
+    expect(diagnose(`${skipped}KeyError: 3`)).toMatchObject({ isCertain: false, remedies: [] });
+    expect(diagnose(skipped, { exitCode: 137 }).cause).toBe('host-ram');
   });
 
   test('a retry takes back the failure before it, and not the one after it', () => {

@@ -105,6 +105,7 @@ const EXAMPLES: Record<string, Example> = {
   ],
   opencl: ['CL_MEM_OBJECT_ALLOCATION_FAILURE', VAGUE],
   'cuda-pinned': ['cudaHostAlloc(&ptr, size, 0) failed: out of memory', 'pinned-host-memory'],
+  'tensorflow-library': ['failed to create cublas handle: CUBLAS_STATUS_ALLOC_FAILED', VAGUE],
   'cuda-library': ['CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`', VAGUE],
   'cuda-driver': ['cuMemAlloc: CUDA_ERROR_OUT_OF_MEMORY', VAGUE],
   'cuda-runtime': ['CUDA Error: out of memory: File exists', VAGUE],

@@ -179,6 +179,18 @@ const OTHERS: MessageFormat[] = [
     kind: 'pinned',
     sign: '(?:cuda(?:HostAlloc|MallocHost|HostRegister)|cuMemHostAlloc).{0,160}?out_?of_?memory|Error while trying to pin memory',
   },
+  {
+    id: 'tensorflow-library',
+    kind: 'device',
+    sign: 'create cu(?:blas|dnn) handle: CU[A-Z]{2,8}_STATUS_ALLOC_FAILED',
+    remedies: [
+      {
+        id: 'grow-on-demand',
+        text: "Turn on TensorFlow's memory growth. It otherwise takes nearly the whole card, and leaves none for CUDA's libraries.",
+        env: { TF_FORCE_GPU_ALLOW_GROWTH: 'true' },
+      },
+    ],
+  },
   { id: 'cuda-library', kind: 'device', sign: 'CU[A-Z]{2,8}_(?:STATUS_)?ALLOC_FAILED' },
   {
     id: 'cuda-driver',

@@ -138,7 +138,7 @@ const OTHER: MessageFormat[] = [
   {
     id: 'exception',
     kind: 'error',
-    sign: /(?<!except [\w.]{0,60})(?:[a-zA-Z](?:Error|Exception)(?:: | \(see |$)|\b(?:Error|Exception): )|Assertion .{1,200} failed|Check failed: |GGML_ASSERT|Segmentation fault|CUDA error/,
+    sign: /(?<!except [\w.]{0,60})(?:[a-zA-Z](?:Error|Exception)(?:: | \(see |:?$)|\b(?:Error|Exception): )|Assertion .{1,200} failed|Check failed: |GGML_ASSERT|Segmentation fault|CUDA error/,
   },
   {
     id: 'trouble',

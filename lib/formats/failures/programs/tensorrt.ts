@@ -20,6 +20,12 @@ export const tensorrt: Program = {
       isRetried: true,
     },
     {
+      id: 'tensorrt-myelin',
+      kind: 'device',
+      sign: '(?:CUDA error 2|User allocator error) allocating {#requested}-byte buffer',
+      isRetried: true,
+    },
+    {
       // Its figure is in bytes or in MB, by the line before it.
       id: 'tensorrt-skip',
       kind: 'device',
