@@ -170,7 +170,10 @@ function onDevice(run: Run, sizing: Sizing): Finding {
 
   // The figures show the last moment. Only the run's history shows how it came to that.
   const risk = standingRisk(run, ['creep', 'other-process']);
-  if (risk) return certain(risk.cause, `The GPU ran out of memory, as the watcher had warned: ${risk.message}`);
+  // With much of the card still free, the growth had not filled it.
+  const hadRoom = risk?.cause === 'creep' && isMuchOfCard(run.sizes.free ?? 0, run.sizes.total ?? Infinity);
+  if (risk && !hadRoom)
+    return certain(risk.cause, `The GPU ran out of memory, as the watcher had warned: ${risk.message}`);
   const creep = creepBehind(
     run.activity.usage.filter(({ index }) => index < run.failure!.first),
     run.sizes,

@@ -68,7 +68,11 @@ export const PROGRAM_EXAMPLES: Record<string, Example> = {
   'vllm-advice': ['If you are running out of memory, consider decreasing `gpu_memory_utilization`.', 'unknown'],
   'tensorrt-request': ['Requested amount of GPU memory (4096 bytes) could not be allocated.', VAGUE, 4096],
   'tensorrt-tactic': [TACTIC, VAGUE, 600 * MiB],
-  'tensorrt-myelin': ['autotuning: CUDA error 2 allocating 4096-byte buffer', VAGUE, 4096],
+  'tensorrt-myelin': [
+    'Skipping tactic 0x0 due to exception autotuning: CUDA error 2 allocating 4096-byte buffer',
+    VAGUE,
+    4096,
+  ],
   'tensorrt-skip': ['Skipping tactic 3 due to insuficient memory on requested size of 600', VAGUE],
   tensorrt: ['Error Code 2: OutOfMemory (Requested size was 4096 bytes.)', VAGUE, 4096],
   'tensorrt-workspace': [

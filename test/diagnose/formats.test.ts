@@ -1,5 +1,5 @@
 import { GiB, MiB } from '../../lib/contract/units';
-import { diagnose, type Cause } from '../../lib/core';
+import { diagnose } from '../../lib/core';
 import { cleanLines } from '../../lib/formats/failures/clean';
 import { FORMATS, readMessages } from '../../lib/formats/failures/messages';
 import { LogSieve } from '../../lib/formats/failures/sieve';

@@ -1,5 +1,6 @@
 // All logs but the fixture are simulated.
 import { diagnose } from '../../lib/core';
+import type { RunReport } from '../../lib/index';
 import { seeded } from '../forecast/simulated-runs.cjs';
 import { fixture, torchOom, yoloRows } from './logs';
 
@@ -23,6 +24,13 @@ test('creep is certain only with a trend and with figures that it explains', () 
   expect(certainty(ramp(30, 9, 0.15), torchOom())).toEqual(['creep', true]);
   expect(certainty(ramp(5, 9, 1), torchOom())).toEqual(['creep', false]);
   expect(certainty(ramp(30, 9, 0.15), 'RuntimeError: CUDA error: out of memory')).toEqual(['creep', false]);
+});
+
+test("the watcher's warning of creep does not explain a failure with much of the card free", () => {
+  const risks = [{ id: 'gpu0', cause: 'creep', message: 'It grows.', remedies: [] }];
+  const report = { devices: [{ id: 'gpu0', level: 'warning' }], risks } as unknown as RunReport;
+  expect(diagnose(LARGE_REQUEST, { report }).cause).toBe('capacity');
+  expect(diagnose(torchOom(), { report }).cause).toBe('creep');
 });
 
 test('a log that only rises is creep, uncertainly', () => {
