@@ -69,11 +69,11 @@ export const PROGRAM_EXAMPLES: Record<string, Example> = {
   'tensorrt-request': ['Requested amount of GPU memory (4096 bytes) could not be allocated.', VAGUE, 4096],
   'tensorrt-tactic': [TACTIC, VAGUE, 600 * MiB],
   'tensorrt-myelin': [
-    'Skipping tactic 0x0 due to exception autotuning: CUDA error 2 allocating 4096-byte buffer',
+    'Error Code: 9: Skipping tactic 0x0 due to exception autotuning: CUDA error 2 allocating 4096-byte buffer',
     VAGUE,
     4096,
   ],
-  'tensorrt-skip': ['Skipping tactic 3 due to insuficient memory on requested size of 600', VAGUE],
+  'tensorrt-skip': ['[TRT] ERROR: Skipping tactic 3 due to insuficient memory on requested size of 600', VAGUE],
   tensorrt: ['Error Code 2: OutOfMemory (Requested size was 4096 bytes.)', VAGUE, 4096],
   'tensorrt-workspace': [
     'ERROR: could not find any implementation for node a, try increasing the workspace size',
@@ -90,7 +90,11 @@ export const PROGRAM_EXAMPLES: Record<string, Example> = {
   'llama.cpp-host-weights': ['error loading model: unable to allocate CUDA_Host buffer', 'host-ram'],
   'llama.cpp-weights': ['error loading model: unable to allocate ROCm0 buffer', VAGUE],
   'llama.cpp-cache': ['llama_init_from_model: failed to allocate compute pp buffers', VAGUE],
-  'llama.cpp-vulkan': ['ggml_vulkan: Device memory allocation of size 4096 failed.', VAGUE, 4096],
+  'llama.cpp-vulkan': [
+    'ggml_vulkan: Device memory allocation of size 4096 failed.\nErrorOutOfDeviceMemory',
+    VAGUE,
+    4096,
+  ],
   'llama.cpp-vulkan-limit': ['Requested buffer size exceeds device memory allocation limit', 'oversized-allocation'],
   'llama.cpp-metal': ['ggml_metal_buffer_init: error: failed to allocate buffer, size =  64.00 MiB', VAGUE, 64 * MiB],
   'llama.cpp-mlock': [

@@ -136,7 +136,7 @@ const EXAMPLES: Record<string, Example> = {
   'exit-137': ['failed (exitcode: -9) local_rank: 0 (pid: 7)', 'host-ram'],
   mention: ['what(): Error while calling the allocator, reason: out of memory', VAGUE],
   stopped: ['*** JOB 7 ON node1 CANCELLED AT 2024-01-01T00:00:00 DUE TO TIME LIMIT ***\nKilled', 'not-memory'],
-  diverged: ['Loss is nan, stopping training', 'not-memory'],
+  diverged: ['ERROR Loss is nan, stopping training', 'not-memory'],
   'lost-peer': ['Watchdog caught collective operation timeout', 'not-memory'],
   exception: ['    if "out of memory" in str(e):\nValueError: Expected more than 1 value per channel', 'not-memory'],
   trouble: ['Aborted (core dumped)', 'not-memory'],

@@ -44,7 +44,7 @@ const TOPICS: readonly Topic[] = [
     after: 40,
   },
   {
-    words: /Error|ERROR|Exception|Traceback|core dumped|Check failed|CANCELLED|Watchdog|xit ?code|Loss is /,
+    words: /Error|ERROR|Exception|Traceback|core dumped|Check failed|CANCELLED|Watchdog|xit ?code/,
     before: 20,
     after: 20,
   },

@@ -15,7 +15,7 @@ export const llamaCpp: Program = {
   sign: /\bggml[_-]\w|\bGGML_|\bllama[._-](?:cpp|server|cli|model_load|init_from|new_context|context|kv_cache)|\b(?:llm_)?load_tensors:|alloc_tensor_range|InsufficientMemoryError/,
   starting:
     /(?:error loading|(?:failed|unable) to load(?: the)?) model|failed to (?:create|initialize)(?: the)? (?:llama_)?context|llama_(?:kv_cache_init|init_from_model|new_context_with_model)|whisper_model_load|for kv cache|alloc_tensor_range|(?:graph|sched)_reserve/i,
-  words: /ggml_new_|vulkan: Dev|without pipel|y slot for|is listening/,
+  words: /ggml_new_|y slot for|is listening/,
   formats: [
     {
       id: 'llama.cpp',

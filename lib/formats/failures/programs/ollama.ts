@@ -12,7 +12,7 @@ export const ollama: Program = {
   sign: /(?<![\w-])ollama(?:[\\/.[]| (?:run|serve))|\bOLLAMA_[A-Z]|llama runner|model runner has unexpectedly|source=\w{1,20}\.go:\d|^\[GIN\] /,
   embeds: 'llama.cpp',
   starting: /error loading llama server|llama runner process has terminated|Load failed/,
-  words: /quires more|for system"|g backoff|runner started/,
+  words: /quires more|for system"|r started in/,
   formats: [
     {
       id: 'ollama-eviction',

@@ -3,9 +3,9 @@ import type { Program } from './program';
 
 export const tensorrt: Program = {
   name: 'TensorRT',
-  sign: /\[(?:TRT|TensorRT)\]|trtexec|nvinfer1|IBuilder(?:Config)?::|[\\/]tensorrt[\\/]|Skipping tactic|Error Code \d{1,2}: (?:OutOfMemory|Cuda Runtime)/,
+  sign: /\[(?:TRT|TensorRT)\]|trtexec|nvinfer1|IBuilder(?:Config)?::|[\\/]tensorrt[\\/]tic|Error Code \d{1,2}: (?:OutOfMemory|Cuda Runtime)/,
   starting: /deserializeCudaEngine|createExecutionContext/,
-  words: /GPU memory \(|Tactic Dev|Skipping tac|Engine gen/,
+  words: /GPU memory \(|Tactic Dev|Engine gen/,
   formats: [
     {
       id: 'tensorrt-request',
