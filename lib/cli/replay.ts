@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { Option, type Command } from 'commander';
+import { MEMORY_UNITS, type MemoryUnit } from '../contract/recording';
 import { PLATFORMS, type Platform } from '../contract/source';
 import { replayPage } from '../report/html/replay-page';
 import { replayView } from '../report/replay-view';
@@ -11,6 +12,9 @@ import { print, printJson } from './output';
 
 interface ReplayFlags extends JobFlags {
   columns?: string;
+  memoryColumn?: string;
+  memoryUnit?: MemoryUnit;
+  timeColumn?: string;
   interval?: number;
   gpuCount?: number;
   gpu?: string;
@@ -26,8 +30,11 @@ export function defineReplay(program: Command): void {
   const command = program
     .command('replay')
     .description('run a recording through the watcher, and print what it would have said and when')
-    .argument('[file]', 'from --record, nvidia-smi or a trainer; without it, or with -, stdin')
+    .argument('[file]', 'from --record, nvidia-smi, gpustat, W&B or a trainer; without it, or with -, stdin')
     .option('--columns <names>', 'for a file with no header: the list that --query-gpu was given')
+    .option('--memory-column <name>', "for any CSV or JSON: what holds GPU memory; * stands for each GPU's index")
+    .addOption(new Option('--memory-unit <unit>', 'where the name does not say it').choices(MEMORY_UNITS))
+    .option('--time-column <name>', 'what holds the time, where its name is unusual')
     .option('-i, --interval <ms>', 'time between readings, for a file with no clock', wholeNumber(86_400_000))
     .option('--gpu-count <count>', 'how many GPUs take turns in rows with no index', wholeNumber(1024))
     .option('--gpu <name|size>', 'such as T4 or 24GB, if the file does not give its size')
@@ -40,13 +47,14 @@ export function defineReplay(program: Command): void {
     .addOption(htmlOption())
     .addHelpText(
       'after',
-      '\nExamples:\n  watchgpu replay run.jsonl\n  watchgpu replay gpu.csv --columns timestamp,index,memory.used,memory.total',
+      '\nExamples:\n  watchgpu replay run.jsonl\n  watchgpu replay gpu.csv --columns timestamp,index,memory.used,memory.total\n  watchgpu replay tensorboard.csv --memory-column Value --memory-unit GiB',
     )
     .action(runReplay);
 }
 
 async function runReplay(file: string | undefined, flags: ReplayFlags, command: Command): Promise<void> {
-  const { columns, interval, gpuCount, gpu, platform, epochs, run, model, json, html, ...jobFlags } = flags;
+  const { columns, memoryColumn, memoryUnit, timeColumn, interval, gpuCount, ...others } = flags;
+  const { gpu, platform, epochs, run, model, json, html, ...jobFlags } = others;
   if (file === undefined && process.stdin.isTTY) command.error('error: name a recording, or pipe one in');
   const describesJob = model !== undefined || Object.keys(jobFlags).length > 0;
   if (describesJob && (model === undefined || flags.batchSize === undefined)) {
@@ -55,6 +63,9 @@ async function runReplay(file: string | undefined, flags: ReplayFlags, command: 
   const path = file === '-' ? undefined : file;
   const recording = await readRecording(path ?? process.stdin, {
     columns,
+    memoryColumn,
+    memoryUnit,
+    timeColumn,
     intervalMs: interval,
     gpuCount,
     gpu: await gpuFrom(gpu, undefined),

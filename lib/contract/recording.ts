@@ -4,7 +4,20 @@ import type { Interval, Level, Trend } from './forecast';
 import type { Leak } from './leak';
 
 /** May gain members. */
-export type RecordingFormat = 'watchgpu' | 'nvidia-smi-query' | 'nvidia-smi-table' | 'nvidia-smi-dmon' | 'trainer-log';
+export type RecordingFormat =
+  | 'watchgpu'
+  | 'nvidia-smi-query'
+  | 'nvidia-smi-table'
+  | 'nvidia-smi-dmon'
+  | 'trainer-log'
+  | 'gpustat'
+  | 'gpustat-json'
+  | 'wandb'
+  | 'named-column';
+
+export const MEMORY_UNITS = ['bytes', 'KiB', 'MiB', 'GiB', 'KB', 'MB', 'GB', 'percent'] as const;
+/** KB, MB and GB are powers of 1000. `percent` is of the card. */
+export type MemoryUnit = (typeof MEMORY_UNITS)[number];
 
 /** What every `at` counts. A file with no clock has epochs or readings. May gain members. */
 export type RecordingAxis = 'seconds' | 'epochs' | 'readings';
@@ -46,6 +59,8 @@ export type RecordedEvent = Placed<Exclude<WatchEvent, { type: 'sample' }>>;
 export interface RecordedDevice extends GrowthRate {
   id: string;
   index: number;
+  /** The GPU's machine or tracked run. Only where the file holds several. */
+  host?: string;
   name: string | null;
   samples: number;
   totalBytes: number | null;
@@ -84,7 +99,7 @@ export interface Recording extends StepPosition {
   /** Of the last run, as are `totalEpochs`, the steps, `estimate` and `plan`. */
   epochsCompleted: number;
   totalEpochs: number | null;
-  /** By index. */
+  /** By `host`, then by index. */
   devices: RecordedDevice[];
   /** In order. Past 10,000 of one type, further ones are counted in a note. */
   events: RecordedEvent[];

@@ -7,11 +7,15 @@ export const LONGEST_LINE = 16_384;
 export class LineSplitter {
   readonly #decode = pieceDecoder();
   readonly #onLine: (line: string) => void;
+  readonly #longest: number;
   /** Null while an overlong line is being skipped. */
   #unfinished: string | null = '';
+  /** How many lines were skipped for their length. */
+  overlong = 0;
 
-  constructor(onLine: (line: string) => void) {
+  constructor(onLine: (line: string) => void, longest = LONGEST_LINE) {
     this.#onLine = onLine;
+    this.#longest = longest;
   }
 
   push(chunk: string | Uint8Array): void {
@@ -19,13 +23,14 @@ export class LineSplitter {
     text.split(/[\r\n]/).forEach((piece, i) => {
       if (i > 0) this.endLine();
       if (this.#unfinished === null) return;
-      this.#unfinished = this.#unfinished.length + piece.length > LONGEST_LINE ? null : this.#unfinished + piece;
+      this.#unfinished = this.#unfinished.length + piece.length > this.#longest ? null : this.#unfinished + piece;
     });
   }
 
   endLine(): void {
     const line = this.#unfinished;
     this.#unfinished = '';
+    if (line === null) this.overlong++;
     if (line) this.#onLine(stripAnsi(line).replaceAll('\b', ''));
   }
 }

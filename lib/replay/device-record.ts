@@ -1,7 +1,7 @@
 import type { Assessment, TimeLeft } from '../contract/events';
 import type { Level } from '../contract/forecast';
 import type { EpochEnd, RecordedDevice, RecordedForecast, RecordingAxis } from '../contract/recording';
-import type { GpuSample } from '../contract/sample';
+import { hostOf, type GpuSample } from '../contract/sample';
 import { PeakSeries, ThinnedList } from './series';
 
 type Suspected = RecordedDevice['suspectedBottlenecks'];
@@ -18,11 +18,12 @@ export class DeviceRecord {
   #epochPeakBytes: number | null = null;
   #lastRun = 0;
 
-  constructor({ id, index }: GpuSample, axis: RecordingAxis) {
+  constructor(first: GpuSample, axis: RecordingAxis) {
     this.#axis = axis;
     this.#device = {
-      id,
-      index,
+      id: first.id,
+      index: first.index,
+      ...hostOf(first),
       name: null,
       samples: 0,
       totalBytes: null,

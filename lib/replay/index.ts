@@ -1,5 +1,6 @@
 export type {
   EpochEnd,
+  MemoryUnit,
   RecordedDevice,
   RecordedEvent,
   RecordedForecast,

@@ -1,60 +1,67 @@
-// Text in, a recording out. Files mix formats, as a job's output with one nvidia-smi table above it does, so each
-// reader sees the lines that the ones before it leave, and the one that finds most readings wins.
+// Text in, a recording out. A file is ours if its first JSON value is our header, and foreign otherwise.
 import type { Recording } from '../contract/recording';
 import { LineSplitter } from '../formats/lines';
-import { ColumnReader } from '../formats/recordings/column-reader';
+import { JsonValues, LONGEST_VALUE } from '../formats/recordings/json-values';
 import { versionOf } from '../formats/recordings/own-lines';
 import { OwnReader } from '../formats/recordings/own-reader';
 import { count, type Given } from '../formats/recordings/reader';
-import { TableReader } from '../formats/recordings/table-reader';
-import { TrainerReader } from '../formats/recordings/trainer-reader';
+import { ForeignFile } from './foreign-file';
 import { Replay, type Overrides } from './replay';
-
-export interface Player {
-  push(text: string): void;
-  /** A string says why there is no recording: the rest of "The file ...". */
-  end(): Recording | string;
-}
 
 export type PlayOptions = Given & Overrides & { run?: number | undefined };
 
-const UNKNOWN =
-  'has no readings in a known format. Replay reads nvidia-smi as CSV, tables or dmon, the logs of trainers, and what --record writes.';
+export class Player {
+  readonly #opening: string;
+  readonly #options: PlayOptions;
+  readonly #lines = new LineSplitter((line) => this.#readLine(line), LONGEST_VALUE);
+  readonly #json = new JsonValues((text) => this.#readJson(text));
+  readonly #foreign: ForeignFile;
+  #own: { replay: Replay; reader: OwnReader } | null = null;
+  #hasSeenJson = false;
 
-/** `opening` is the start of the text, which is yet to be pushed. */
-export function playerFor(opening: string, options: PlayOptions): Player {
-  return versionOf(opening.trimStart()) === null ? foreignPlayer(opening, options) : ownPlayer(options);
+  /** `opening` is the start of the text, which is yet to be pushed. */
+  constructor(opening: string, options: PlayOptions) {
+    this.#opening = opening;
+    this.#options = options;
+    this.#foreign = new ForeignFile(options);
+  }
+
+  push(text: string): void {
+    this.#lines.push(text);
+  }
+
+  /** A string says why there is no recording: the rest of "The file ...". */
+  end(): Recording | string {
+    this.#lines.endLine();
+    this.#json.endValue();
+    const own = this.#own;
+    const result = own ? (own.reader.end() ?? own.replay.result()!) : this.#foreign.end(whyNotOurs(this.#opening));
+    const { overlong } = this.#lines;
+    if (overlong === 0) return result;
+    const skipped = `Skipped ${count(overlong, 'line')} of over ${LONGEST_VALUE} characters.`;
+    return typeof result === 'string' ? `${result} ${skipped}` : { ...result, notes: [...result.notes, skipped] };
+  }
+
+  #readLine(line: string): void {
+    const isJson = this.#json.read(line);
+    if (!this.#own) this.#foreign.readLine(line, isJson);
+    else if (!isJson && line.trim() !== '') this.#own.reader.read(line);
+  }
+
+  #readJson(text: string): void {
+    if (!this.#hasSeenJson && versionOf(text) !== null) {
+      const replay = new Replay(this.#options);
+      this.#own = { replay, reader: new OwnReader(replay, this.#options.run) };
+    }
+    this.#hasSeenJson = true;
+    if (this.#own) this.#own.reader.read(text);
+    else this.#foreign.readJson(text);
+  }
 }
 
-function ownPlayer(options: PlayOptions): Player {
-  const replay = new Replay(options);
-  const reader = new OwnReader(replay, options.run);
-  return { push: (text) => reader.push(text), end: () => reader.end() ?? replay.result()! };
-}
-
-function foreignPlayer(opening: string, options: PlayOptions): Player {
-  const entries = [TableReader, ColumnReader, TrainerReader].map((Reader) => {
-    const replay = new Replay(options);
-    return { replay, reader: new Reader(replay, options) };
-  });
-  const lines = new LineSplitter((line) => entries.some(({ reader }) => reader.read(line)));
-  return {
-    push: (text) => lines.push(text),
-    end() {
-      lines.endLine();
-      const ended = entries.map(({ replay, reader }) => ({ replay, problem: reader.end(), ...replay.readings }));
-      const [best, ...others] = ended.toSorted((a, b) => b.ofMemory - a.ofMemory || b.all - a.all);
-      if (best!.all === 0) return whyNot(opening) ?? ended.find(({ problem }) => problem)?.problem ?? UNKNOWN;
-      for (const { replay, all } of others.filter((other) => other.all > 0)) {
-        best!.replay.note(`Left out ${count(all, 'reading')} in another format, ${replay.result()!.format}.`);
-      }
-      return best!.problem ?? best!.replay.result()!;
-    },
-  };
-}
-
-function whyNot(opening: string): string | null {
-  if (/"run": ?"\w+", ?"seconds":/.test(opening)) return 'is a part of a watchgpu recording, without its first line.';
+function whyNotOurs(opening: string): string | null {
+  if (/"run": ?"\w+",\s*"(?:seconds|samples)":/.test(opening))
+    return 'is a part of a watchgpu recording, without its first line.';
   if (/^\{"type":"sample"/.test(opening)) return 'holds what --json prints. To replay a run, save it with --record.';
   return null;
 }

@@ -3,21 +3,28 @@ import * as v from 'valibot';
 import { messageOf, WatchGpuError } from '../contract/error';
 import type { Gpu } from '../contract/estimate';
 import type { Job } from '../contract/job';
-import { check, CHECKED_LATER, checkOptions, numberIn, oneOf, PATH, SIGNAL } from '../contract/misuse';
-import type { Recording } from '../contract/recording';
+import { check, CHECKED_LATER, checkOptions, numberIn, oneOf, outOfRange, PATH, SIGNAL } from '../contract/misuse';
+import { MEMORY_UNITS, type MemoryUnit, type Recording } from '../contract/recording';
 import { PLATFORMS, type Platform } from '../contract/source';
 import { estimate } from '../estimate/estimate';
 import { targetOf } from '../estimate/target';
 import { columnsNamed } from '../formats/recordings/column-reader';
+import { LONGEST_NAME } from '../formats/recordings/exports/record';
 import type { Card } from '../formats/recordings/reader';
 import { readText } from '../telemetry/text-stream';
-import { playerFor, type Player, type PlayOptions } from './player';
+import { Player, type PlayOptions } from './player';
 import { MOST_DEVICES } from './replay';
 
 export interface RecordingOptions {
   /** For a file with no header: the list that `--query-gpu` was given, or dmon's names. */
   columns?: string | undefined;
-  /** The time between nvidia-smi's readings. It overrides the file's clock. */
+  /** Reads any CSV or JSON: the column, key or metric that holds GPU memory. A `*` stands for each GPU's index. */
+  memoryColumn?: string | undefined;
+  /** Of `memoryColumn`, or of the sizes in a CSV like nvidia-smi's. Default: what the column's name says. */
+  memoryUnit?: MemoryUnit | undefined;
+  /** With `memoryColumn`, or for W&B: the column of dates, Unix times or seconds. Default: found by its name. */
+  timeColumn?: string | undefined;
+  /** The time between readings. It overrides the file's clock. */
   intervalMs?: number | undefined;
   /** How many GPUs take turns in rows that have no index. Default: guessed from the rows. */
   gpuCount?: number | undefined;
@@ -34,11 +41,20 @@ export interface RecordingOptions {
 }
 
 const COLUMNS = 'names with a figure of the GPU among them, such as "timestamp,index,memory.used"';
+const MEASURED_COLUMNS = v.pipe(
+  v.string(COLUMNS),
+  v.check((names) => columnsNamed(names).hasMeasure, COLUMNS),
+);
+const NAME = "a column's name";
+const COLUMN = v.pipe(
+  v.string(NAME),
+  v.check((name) => name.trim() !== '' && name.length <= LONGEST_NAME, NAME),
+);
 const OPTIONS: Record<keyof RecordingOptions, v.GenericSchema> = {
-  columns: v.pipe(
-    v.string(COLUMNS),
-    v.check((names) => columnsNamed(names).hasMeasure, COLUMNS),
-  ),
+  columns: v.string(COLUMNS),
+  memoryColumn: COLUMN,
+  memoryUnit: oneOf(MEMORY_UNITS),
+  timeColumn: COLUMN,
   intervalMs: numberIn({ min: 1, max: 86_400_000 }),
   gpuCount: numberIn({ min: 1, max: MOST_DEVICES, integer: true }),
   gpu: CHECKED_LATER,
@@ -55,7 +71,7 @@ const CONTROL = /[\x01-\x06\x0e-\x1a]/g;
 /** Compressed data has twice this share of control characters. */
 const BINARY_SHARE = 0.04;
 
-/** Runs a recording through the watcher's judgement. It is streamed, so its size does not matter. */
+/** Runs a recording through the watcher's judgement. It is streamed; only a tracker's export is held, to be put in order. */
 export async function readRecording(
   source: string | NodeJS.ReadableStream,
   options: RecordingOptions = {},
@@ -69,7 +85,7 @@ export async function readRecording(
     if ((opening.match(CONTROL)?.length ?? 0) > BINARY_SHARE * opening.length) {
       throw refuse('is binary, not text. Unpack a compressed file, and save a spreadsheet as CSV.');
     }
-    const opened = playerFor(opening, playOptions);
+    const opened = new Player(opening, playOptions);
     opened.push(opening);
     return opened;
   };
@@ -91,8 +107,9 @@ async function* piecesOf(
 ): AsyncIterable<string> {
   try {
     signal?.throwIfAborted();
-    // A crash, or a log rotated under its writer, leaves runs of NUL.
-    for await (const text of readText(source as string | Readable, signal)) yield text.replaceAll('\0', '');
+    // A crash, or a log rotated under its writer, leaves runs of NUL. Under tmux, each colour ends with a shift-in.
+    for await (const text of readText(source as string | Readable, signal))
+      yield text.replaceAll('\0', '').replaceAll('\x0f', '');
   } catch (cause) {
     if (signal?.aborted) throw new WatchGpuError('aborted', 'The replay was aborted.', { cause });
     throw refuse(`cannot be read: ${messageOf(cause)}.`, cause);
@@ -102,9 +119,15 @@ async function* piecesOf(
 function playOptionsOf(source: unknown, options: RecordingOptions): PlayOptions {
   if (typeof (Object(source) as Partial<Readable>).pipe !== 'function') check('path', source, PATH);
   checkOptions('readRecording', options, OPTIONS);
-  const { columns, intervalMs, gpuCount, gpu, platform, totalEpochs, job, run } = options;
+  const { columns, memoryColumn, memoryUnit, timeColumn, intervalMs, gpuCount, gpu, platform, totalEpochs, job, run } =
+    options;
+  if (memoryColumn === undefined) {
+    if (columns !== undefined) check('columns', columns, MEASURED_COLUMNS);
+    if (memoryUnit === 'percent') throw outOfRange('memoryUnit', 'a size, unless memoryColumn is given', memoryUnit);
+  }
   if (job !== undefined) estimate(job);
-  return { columns, intervalMs, gpuCount, card: cardOf(gpu), platform, totalEpochs, job, run };
+  const given = { columns, memoryColumn, memoryUnit, timeColumn, intervalMs, gpuCount, card: cardOf(gpu) };
+  return { ...given, platform, totalEpochs, job, run };
 }
 
 function cardOf(gpu: Gpu | undefined): Card | undefined {

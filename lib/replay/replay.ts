@@ -22,8 +22,8 @@ export type Overrides = Partial<Pick<RunSettings, 'job' | 'totalEpochs'>> & {
 
 /** Puts what one reader finds through the watcher's judgement, and keeps what that says. */
 export class Replay implements Sink {
-  /** Samples, and those of them that tell the memory in use. */
-  readonly readings = { all: 0, ofMemory: 0 };
+  /** Samples, and the moments at which any told the memory in use. */
+  readonly readings = { all: 0, momentsOfMemory: 0 };
   readonly #overrides: Overrides;
   readonly #devices = new Map<string, DeviceRecord>();
   readonly #eventCounts = new Map<string, number>();
@@ -63,11 +63,13 @@ export class Replay implements Sink {
         if (input.type === 'samples') {
           if (sampledAt !== null) sparseness += seconds - sampledAt > LONGEST_GAP_SECONDS ? 1 : -1;
           sampledAt = seconds;
+          this.readings.momentsOfMemory += Number(input.samples.some(({ usedBytes }) => usedBytes !== null));
         }
         recording.endsAt = Math.max(recording.endsAt, now.at);
         judge.take(seconds, input);
       },
       showPeak: (id, bytes) => this.#devices.get(id)?.addPoint(now.at, bytes),
+      measure: (memory) => void (recording.memory = memory),
       close: () => {
         if (sparseness > 0 && start.memory === 'device') this.note(SPARSE);
         const { devices, epochsCompleted, totalEpochs, stepsCompleted, totalSteps, leaks, estimate, plan } =
@@ -91,9 +93,11 @@ export class Replay implements Sink {
       const over = events - MOST_EVENTS_OF_A_TYPE;
       if (over > 0) this.note(`Left out the last ${count(over, `${type} event`)}.`);
     }
+    const devices = [...this.#devices.values()].map((device) => device.result());
+    const hosts = [...new Set(devices.map(({ host }) => host))];
     return {
       ...this.#recording,
-      devices: [...this.#devices.values()].map((device) => device.result()).sort((a, b) => a.index - b.index),
+      devices: devices.sort((a, b) => hosts.indexOf(a.host) - hosts.indexOf(b.host) || a.index - b.index),
       events: this.#recording.events.sort((a, b) => a.at - b.at),
       notes: [...this.#notes],
     };
@@ -129,7 +133,6 @@ export class Replay implements Sink {
       this.#devices.get(event.id)!.addSample(at, event);
       this.#recording!.isSimulated ||= event.source === 'simulated';
       this.readings.all++;
-      this.readings.ofMemory += Number(event.usedBytes !== null);
     } else if (event.type === 'epoch') {
       this.#devices.get(event.id)?.endEpoch({ at, completed: event.completed }, event.peakUsedBytes);
     } else if (event.type === 'oom-risk' && event.cause !== 'host-ram') {

@@ -13,6 +13,10 @@ const FORMATS: Record<Recording['format'], string> = {
   'nvidia-smi-table': 'nvidia-smi tables',
   'nvidia-smi-dmon': 'nvidia-smi dmon',
   'trainer-log': "A trainer's log",
+  gpustat: 'gpustat',
+  'gpustat-json': 'gpustat JSON',
+  wandb: 'W&B system metrics',
+  'named-column': 'A table of metrics',
 };
 const MEMORY: Record<Recording['memory'], string> = {
   device: 'peak',
@@ -42,6 +46,10 @@ export function describePlace(at: number, axis: Recording['axis']): string {
   return `${Math.floor(seconds / 3600)}:${pad(seconds / 60)}:${pad(seconds)}`;
 }
 
+export function describeDevice({ index, host }: RecordedDevice): string {
+  return `GPU ${index}${host === undefined ? '' : ` of ${host}`}`;
+}
+
 function title(recording: Recording): string {
   const { format, isSimulated, axis, endsAt, startTime, epochsCompleted, totalEpochs } = recording;
   const facts = [
@@ -68,7 +76,7 @@ function timedLines(event: RecordedEvent, { axis, endsAt }: Recording): ViewLine
 }
 
 function deviceLines(device: RecordedDevice, { axis, memory, isSimulated }: Recording): ViewLine[] {
-  const { index, id, name, peakUsedBytes, capacityBytes, meanUtilizationPercent: busy, trend, forecast } = device;
+  const { id, host, name, peakUsedBytes, capacityBytes, meanUtilizationPercent: busy, trend, forecast } = device;
   const room = capacityBytes === null ? '' : ` of ${formatBytes(capacityBytes)}`;
   const facts = [
     `${MEMORY[peakUsedBytes === null ? 'device' : memory]} ${orUnknown(peakUsedBytes, formatBytes)}${room}`,
@@ -76,7 +84,14 @@ function deviceLines(device: RecordedDevice, { axis, memory, isSimulated }: Reco
     forecast !== null && forecast.level !== 'ok' && `full at about ${describePlace(forecast.fullAt.expected, axis)}`,
     busy !== null && `${Math.round(busy)}% busy`,
   ].filter(Boolean);
-  const label = [`GPU ${index}`, /mig/i.test(id) && id, name, isSimulated && '[simulated]'].filter(Boolean).join('  ');
+  const label = [
+    describeDevice(device),
+    host === undefined && /mig/i.test(id) && id,
+    name,
+    isSimulated && '[simulated]',
+  ]
+    .filter(Boolean)
+    .join('  ');
   return [
     { text: printable(`${label}: ${facts.join(', ')}`) },
     ...(peakUsedBytes === null || device.series.length < 2 ? [] : [{ text: `  ${sparkline(peaksOf(device))}` }]),

@@ -9,7 +9,7 @@ export interface Stamp {
   isAbsolute: boolean;
 }
 
-const [HOUR, DAY] = [3600, 86_400];
+export const [HOUR, DAY] = [3600, 86_400];
 const MONTHS = 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ');
 const MONTH = `(${MONTHS.join('|')})[a-z]{0,6}`;
 /** 2001 to 2286, in seconds. */
@@ -42,10 +42,10 @@ export function findStamp(text: string): Stamp | null {
 }
 
 /** A whole cell or line, which may also be a number: Unix time, a spreadsheet's days, or seconds since the start. */
-export function readStamp(text: string): Stamp | null {
+export function readStamp(text: string, mayBeDays = true): Stamp | null {
   if (!/^\d{1,19}(?:[.,]\d{1,20})?$/.test(text)) return findStamp(text);
   let value = Number(text.replace(',', '.'));
-  if (value > SERIAL_DAYS.from && value < SERIAL_DAYS.to && /[.,]\d{5}/.test(text)) {
+  if (mayBeDays && value > SERIAL_DAYS.from && value < SERIAL_DAYS.to && /[.,]\d{5}/.test(text)) {
     value = (value - SERIAL_DAYS.unixZero) * DAY;
   }
   while (value >= UNIX_TIMES.to) value /= 1000;

@@ -1,9 +1,10 @@
 // `nvidia-smi --query-gpu --format=csv` and `nvidia-smi dmon`: a line for each GPU, under a header if there is one.
-import Papa from 'papaparse';
-import { findStamp, readStamp } from './clock';
+import { EMPTY_ROW, split, widestSplit } from './cells';
+import { findStamp } from './clock';
 import { Columns } from './columns';
 import { count, quote, type Given, type LineReader, type Sink } from './reader';
 import { Rounds } from './rounds';
+import type { SizeUnit } from './sizes';
 
 /** nvidia-smi's own comes first, so that a decimal comma splits nothing. A space stands for any run of them. */
 const SEPARATORS = [', ', ',', ';', '\t', '|', ' '];
@@ -14,14 +15,15 @@ const HAS_FIGURE = /(?<![\w.])\d/;
 const FIGURE = /^(?:-?[\d.]+ ?(?:[MG]i?B|%|W|MHz)?|\[.*\]|-|\d[\d/:. -]+)$/;
 
 /** From a list as `--query-gpu` takes it, or a header as it is printed. */
-export function columnsNamed(list: string): Columns {
+export function columnsNamed(list: string, unit?: SizeUnit): Columns {
   const names = QUERY.exec(list)?.[1] ?? list.replace(/^\s*#/, '').trim();
-  return new Columns(split(names, /[,;\t]/.exec(names)?.[0] ?? ' '));
+  return new Columns(split(names, /[,;\t]/.exec(names)?.[0] ?? ' '), unit);
 }
 
 export class ColumnReader implements LineReader {
   readonly #sink: Sink;
   readonly #given: Columns | null;
+  readonly #unit: SizeUnit | undefined;
   readonly #rounds: Rounds;
   readonly #headers = new Map<string, Columns>();
   #columns: Columns | null;
@@ -35,13 +37,14 @@ export class ColumnReader implements LineReader {
 
   constructor(sink: Sink, given: Given) {
     this.#sink = sink;
-    this.#columns = this.#given = given.columns === undefined ? null : columnsNamed(given.columns);
+    this.#unit = given.memoryUnit === 'percent' ? undefined : given.memoryUnit;
+    this.#columns = this.#given = given.columns === undefined ? null : columnsNamed(given.columns, this.#unit);
     this.#rounds = new Rounds(sink, given);
   }
 
   read(text: string): boolean {
     const line = text.trim();
-    if (/^[\s,;"]*$/.test(line)) return true;
+    if (EMPTY_ROW.test(line)) return true;
     if (this.#readRow(text)) return true;
     this.#beginsBlock = true;
     const isHeader = this.#readHeader(text);
@@ -55,7 +58,7 @@ export class ColumnReader implements LineReader {
     const { count: strays, first, above, hadColumns } = this.#strays;
     if (this.#rows > 0) {
       if (strays > 0) this.#sink.note(`Skipped ${count(strays, 'row')} not fitting the columns, from ${quote(first)}.`);
-      return this.#rounds.end();
+      return this.#rounds.end(this.#columns!.unitOf('used'));
     }
     if (this.#sawProcesses) return 'lists processes, not GPUs. Record with nvidia-smi --query-gpu.';
     if (strays === 0) return this.#headers.size > 0 ? 'has a header and no readings.' : null;
@@ -63,10 +66,12 @@ export class ColumnReader implements LineReader {
       const { names } = this.#columns!;
       return `has no row that fits the ${count(names.length, 'column')} ${quote(names.join(','))}; the first is ${quote(first)}. Name each cell, in order, with --columns.`;
     }
-    const lack = /^[^\d]+[,;\t]/.test(above)
-      ? `has a header that names no GPU memory or utilization: ${quote(above)}`
-      : `has no header, so its columns are not known; the first row is ${quote(first)}`;
-    return `${lack}. Name them as nvidia-smi does, with --columns (the option \`columns\`): for example timestamp,index,memory.used,memory.total.`;
+    const advice = 'with --columns (the option `columns`): for example timestamp,index,memory.used,memory.total.';
+    const width = widestSplit(first).cells.length;
+    const isUnderHeader = /^[^\d]+[,;\t]/.test(above) || (width > 1 && widestSplit(above).cells.length === width);
+    return isUnderHeader
+      ? `has a header that names no GPU memory or utilization: ${quote(above)}. Name the column of memory with --memory-column. If the rows are nvidia-smi's, name all columns as it does, ${advice}`
+      : `has no header, so its columns are not known; the first row is ${quote(first)}. Name them as nvidia-smi does, ${advice}`;
   }
 
   #readRow(line: string): boolean {
@@ -103,16 +108,17 @@ export class ColumnReader implements LineReader {
       index,
       id: uuid,
       key: uuid ?? (index === null ? columns.text(cells, 'place') : String(index)),
-      stamp: prefixStamp ?? readStamp(columns.timeText(cells)),
+      stamp: prefixStamp ?? columns.stamp(cells),
       beginsBlock: this.#beginsBlock,
     });
-    this.#rows++;
+    const unitless = this.#rows++ === 0 ? columns.withoutUnit(cells) : null;
+    if (unitless) this.#sink.note(`${quote(unitless)} has no unit, and was read as MiB; --memory-unit corrects that.`);
     this.#beginsBlock = false;
     return true;
   }
 
   #readHeader(line: string): boolean {
-    const columns = this.#headers.get(line) ?? headerIn(line);
+    const columns = this.#headers.get(line) ?? headerIn(line, this.#unit);
     if (columns === null) return false;
     // A loop prints the same one or two headers again and again.
     if (this.#headers.size > 8) this.#headers.clear();
@@ -128,16 +134,13 @@ export class ColumnReader implements LineReader {
   }
 }
 
-function headerIn(line: string): Columns | null {
+function headerIn(line: string, unit: SizeUnit | undefined): Columns | null {
   if (!MAY_BE_HEADER.test(line)) return null;
   const listed = QUERY.exec(line)?.[1] ?? DMON_HEADER.exec(line.trim())?.[1]!.replace(/\s+/g, ',');
   if (listed === undefined && HAS_FIGURE.test(line)) return null;
   const text = listed ?? line.replace(/^\s*#/, '');
-  const names = [',', ';', '\t', '|']
-    .map((separator) => split(text, separator))
-    .reduce((most, other) => (other.length > most.length ? other : most));
-  while (names.at(-1) === '') names.pop();
-  const columns = new Columns(names);
+  const names = widestSplit(text).cells;
+  const columns = new Columns(names, unit);
   return columns.areOfGpus || (columns.has('pid') && names.length > 1) ? columns : null;
 }
 
@@ -146,13 +149,4 @@ function looksLikeRow(line: string): boolean {
   const cells = split(line, /[;\t]/.exec(line)?.[0] ?? (line.includes(',') ? ',' : '  ')).filter(Boolean);
   const figures = cells.filter((cell) => FIGURE.test(cell)).length;
   return cells.length === 1 ? /^\d{1,6}(?: MiB| %)?$/.test(line) : 2 * figures > cells.length;
-}
-
-function split(line: string, separator: string): string[] {
-  if (separator === ' ') return line.trim().split(/\s+/);
-  if (!line.includes('"')) return line.split(separator).map((cell) => cell.trim());
-  const cells = Papa.parse<string[]>(line.replace(/([,;]) +"/g, '$1"'), { delimiter: separator }).data[0] ?? [];
-  // A spreadsheet that expected another separator keeps the whole row in one cell.
-  const isWrapped = cells.length === 1 && cells[0]!.includes(', ') && separator.startsWith(',');
-  return (isWrapped ? cells[0]!.split(separator) : cells).map((cell) => cell.trim());
 }

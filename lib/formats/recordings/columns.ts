@@ -1,8 +1,10 @@
 // The columns of `nvidia-smi --query-gpu` and `dmon`, and the names that people's own scripts give them.
 import { blankSample, type GpuSample, type ThrottleReason } from '../../contract/sample';
-import { GiB, KiB, MiB } from '../../contract/units';
 import { cellError } from '../smi-query';
 import { throttleReasons } from '../throttle';
+import { QUANTITY, readNumber, UNKNOWN } from './cells';
+import { readStamp, type Stamp } from './clock';
+import { binaryUnit, UNIT_BYTES, type SizeUnit } from './sizes';
 
 const MEMORY = '(?:mem|memory|vram|fb)';
 const REASON = 'clocks(?:throttle|event)reasons';
@@ -55,8 +57,6 @@ const UNITS: Partial<Record<Measure, RegExp>> = {
   power: /^w$/,
   clock: /^mhz$/,
 };
-const UNKNOWN = /^(?:|-{1,3}|\[.*\]|#?n\/?a|nan|none|null|err!|not supported|unknown error)$/i;
-const QUANTITY = /^([-+]?\d[\d.,'’\s]{0,30}(?:e[-+]?\d\d?)?)\s?([a-z%°]{0,5})$/i;
 
 /** Which cell holds what. */
 export class Columns {
@@ -64,9 +64,12 @@ export class Columns {
   readonly isDmon: boolean;
   readonly #places = new Map<Field, number>();
   readonly #units = new Map<Field, string | undefined>();
+  readonly #givenUnit: SizeUnit | undefined;
 
-  constructor(names: readonly string[]) {
+  /** `givenUnit` is that of sizes, whatever their names say. */
+  constructor(names: readonly string[], givenUnit?: SizeUnit) {
     this.names = names;
+    this.#givenUnit = givenUnit;
     this.isDmon = names.some((name) => /^(?:sm|fb|pclk|pwr|gtemp|rxpci)$/i.test(name));
     names.forEach((name, place) => {
       const { field, unit } = identify(name);
@@ -101,10 +104,23 @@ export class Columns {
     return cell === undefined || UNKNOWN.test(cell) ? null : cell;
   }
 
-  timeText(cells: readonly string[]): string {
-    const time = this.text(cells, 'time') ?? '';
-    if (this.#units.get('time') === 'ms' && Number(time) < 1e11) return (Number(time) / 1000).toFixed(3);
-    return `${this.text(cells, 'date') ?? ''} ${time}`.trim();
+  stamp(cells: readonly string[]): Stamp | null {
+    const [time, unit] = [this.text(cells, 'time') ?? '', this.#units.get('time')];
+    if (unit === 'ms' && Number(time) < 1e11) return readStamp((Number(time) / 1000).toFixed(3));
+    const countsSeconds = unit !== undefined || /elapsed|^t$/i.test(this.names[this.#places.get('time') ?? -1] ?? '');
+    return readStamp(`${this.text(cells, 'date') ?? ''} ${time}`.trim(), !countsSeconds);
+  }
+
+  /** Of a size whose cell has none. */
+  unitOf(field: Measure): SizeUnit {
+    return this.#givenUnit ?? binaryUnit(this.#units.get(field) ?? 'm');
+  }
+
+  /** The name of the column of memory in use, if neither it, its cell nor nvidia-smi's habit tells the unit. */
+  withoutUnit(cells: readonly string[]): string | null {
+    const name = this.names[this.#places.get('used') ?? -1];
+    if (name === undefined || this.#givenUnit || this.#units.get('used') || this.isDmon) return null;
+    return !name.includes('.') && /\d$/.test(this.text(cells, 'used') ?? '') ? name : null;
   }
 
   /** Null unless the cells are a row of readings. `hasDecimalComma`: a point in a size then groups thousands. */
@@ -116,7 +132,7 @@ export class Columns {
       const text = this.text(cells, field);
       if (text === null) continue;
       const value = (values[field] = this.#quantity(field, text, hasDecimalComma));
-      if (!(value <= Number.MAX_SAFE_INTEGER && (value >= 0 || field === 'temperature'))) return null;
+      if (!(Number.isFinite(value) && (value >= 0 || field === 'temperature'))) return null;
     }
     const { used, free, total, utilization = null, temperature = null, power = null, clock = null } = values;
     if (isBlank || (utilization ?? 0) > 100) return null;
@@ -143,9 +159,8 @@ export class Columns {
     if (unit && !(UNITS[field] ?? SIZE_UNIT).test(unit)) return NaN;
     if (field in UNITS) return readNumber(digits, null);
 
-    // nvidia-smi's MB is a MiB.
-    const scale = { k: KiB, m: MiB, g: GiB }[(unit || this.#units.get(field) || 'm')[0]!] ?? 1;
-    const grouping = scale === GiB ? null : hasDecimalComma ? /^\d{1,3}[.,]\d{3}$/ : /^\d{1,3},\d{3}$/;
+    const scale = UNIT_BYTES[unit ? binaryUnit(unit) : this.unitOf(field)];
+    const grouping = scale >= UNIT_BYTES.GB ? null : hasDecimalComma ? /^\d{1,3}[.,]\d{3}$/ : /^\d{1,3},\d{3}$/;
     return Math.round(scale * readNumber(digits, grouping));
   }
 
@@ -173,15 +188,4 @@ function identify(name: string): { field: Field | undefined; unit: string | unde
   if (isShare && (core === '' || core === 'usage')) return { field: 'utilization', unit };
   const field = PATTERNS.find(([, pattern]) => pattern.test(core))?.[0];
   return { field: isShare && SIZES.some((size) => size === field) ? undefined : field, unit };
-}
-
-/** The last mark is the decimal one, unless it repeats or the number matches `grouping`. */
-function readNumber(text: string, grouping: RegExp | null): number {
-  const digits = text.replace(/['’\s]/g, '');
-  const marks = digits.match(/[.,]/g);
-  if (marks === null) return Number(digits);
-  if (grouping?.test(digits) || (marks.length > 1 && marks[0] === marks.at(-1))) {
-    return /^\d{1,3}(?:[.,]\d{3})+$/.test(digits) ? Number(digits.replace(/[.,]/g, '')) : NaN;
-  }
-  return Number(digits.replace(/[.,](?=.*[.,])/g, '').replace(',', '.'));
 }

@@ -10,6 +10,7 @@ import type { Ranges, RunInput, RunSettings } from './run-input';
 
 export const RECORDING_VERSION = 1;
 const SIGNATURE = /^\{\s?"type":\s?"watchgpu-recording",\s?"version":\s?(\d{1,9})\b/;
+const TYPE_AND_VERSION = v.object({ type: v.literal('watchgpu-recording'), version: COUNT });
 
 export interface RunHeader extends RunSettings {
   /** Tells this run's lines from those of another watcher that writes to the same file. */
@@ -20,7 +21,11 @@ export interface RunHeader extends RunSettings {
 /** Null unless the text begins with a header. */
 export function versionOf(text: string): number | null {
   const version = SIGNATURE.exec(text)?.[1];
-  return version === undefined ? null : Number(version);
+  if (version !== undefined) return Number(version);
+  // A tool such as jq may have sorted the keys, or spread them over lines.
+  if (!text.includes('"watchgpu-recording"')) return null;
+  const header = parseJson(text) ?? parseJson(text.split('\n', 1)[0]!);
+  return v.is(TYPE_AND_VERSION, header) ? header.version : null;
 }
 
 export function headerLine(header: RunHeader): string {

@@ -2,8 +2,6 @@
 import { parseHeader, parseInput, RECORDING_VERSION, versionOf } from './own-lines';
 import { count, type RunSink, type Sink } from './reader';
 
-/** A header holds the job, which may hold a model's trace. */
-const LONGEST_LINE = 128 * 2 ** 20;
 /** A run that was killed never says that it is over. */
 const MOST_OPEN_RUNS = 64;
 
@@ -13,8 +11,6 @@ export class OwnReader {
   /** By run, the one that has been silent longest first. Null for a run that is not wanted. */
   readonly #open = new Map<string, RunSink | null>();
   readonly #seen = { runs: 0, replayed: 0, unfinished: 0, damaged: 0, newerVersion: 0 };
-  /** Null while an overlong line is being skipped. */
-  #unfinished: string | null = '';
 
   /** `wanted` counts runs from 1. Default: all. */
   constructor(sink: Sink, wanted: number | undefined) {
@@ -22,17 +18,14 @@ export class OwnReader {
     this.#wanted = wanted;
   }
 
-  push(text: string): void {
-    text.split(/[\r\n]/).forEach((piece, i) => {
-      if (i > 0) this.#endLine();
-      const isKept = this.#unfinished !== null && this.#unfinished.length + piece.length <= LONGEST_LINE;
-      this.#unfinished = isKept ? this.#unfinished + piece : null;
-    });
+  /** Takes the text of one JSON value, or a line that belongs to none. */
+  read(text: string): void {
+    const version = versionOf(text);
+    if (!(version === null ? this.#readInput(text) : this.#readHeader(text, version))) this.#seen.damaged++;
   }
 
   /** Says what is wrong, if the file cannot be replayed. */
   end(): string | null {
-    this.#endLine();
     for (const run of [...this.#open.keys()]) this.#abandon(run);
     const { runs, replayed, unfinished, damaged, newerVersion } = this.#seen;
     const newer = `is of version ${newerVersion}, and this watchgpu reads up to ${RECORDING_VERSION}. Update watchgpu.`;
@@ -44,15 +37,6 @@ export class OwnReader {
     if (replayed > 1) this.#sink.note(`The file holds ${replayed} runs, each judged by itself. --run picks one.`);
     if (unfinished > 0) this.#sink.note(`In ${count(unfinished, 'run')}, the watcher was killed or is still running.`);
     return null;
-  }
-
-  #endLine(): void {
-    const line = this.#unfinished?.trim();
-    this.#unfinished = '';
-    if (line === '') return;
-    const version = line === undefined ? null : versionOf(line);
-    const isRead = line !== undefined && (version === null ? this.#readInput(line) : this.#readHeader(line, version));
-    if (!isRead) this.#seen.damaged++;
   }
 
   #readHeader(line: string, version: number): boolean {

@@ -1,5 +1,5 @@
 // What a reader of one format is given, and what it tells.
-import type { Recording } from '../../contract/recording';
+import type { MemoryUnit, Recording } from '../../contract/recording';
 import type { RunInput, RunSettings } from './run-input';
 
 export interface RunStart extends RunSettings, Pick<Recording, 'format' | 'axis' | 'memory' | 'startTime'> {}
@@ -9,6 +9,8 @@ export interface RunSink {
   take(seconds: number, input: RunInput, at?: number): void;
   /** A figure that counts for the peak and says nothing of the trend. */
   showPeak(id: string, bytes: number): void;
+  /** Corrects what the sizes measure, where the first of them comes after the run's start. */
+  measure(memory: Recording['memory']): void;
   /** Nothing more comes for this run. */
   close(): void;
 }
@@ -21,6 +23,9 @@ export interface Sink {
 /** What the user knows and the file may not. */
 export interface Given {
   columns?: string | undefined;
+  memoryColumn?: string | undefined;
+  memoryUnit?: MemoryUnit | undefined;
+  timeColumn?: string | undefined;
   intervalMs?: number | undefined;
   gpuCount?: number | undefined;
   card?: Card | undefined;

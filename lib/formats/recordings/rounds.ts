@@ -1,14 +1,17 @@
-// Gathers nvidia-smi's rows into rounds, one row for each GPU, and gives each round its time.
+// Gathers the rows of nvidia-smi or gpustat into rounds, one row for each GPU.
 import type { RecordingFormat } from '../../contract/recording';
 import type { GpuSample } from '../../contract/sample';
 import type { Platform } from '../../contract/source';
-import { Clock, readStamp, secondsBetween, type Stamp } from './clock';
+import { readStamp, secondsBetween, type Stamp } from './clock';
 import { guessGpuCount, type Row } from './gpu-count';
-import { count, type Given, type RunSink, type Sink } from './reader';
+import { Playback } from './playback';
+import { count, type Given, type Sink } from './reader';
+import type { SizeUnit } from './sizes';
 
 /** The number of GPUs, and whether there is a clock, are decided on this many. */
 const OPENING_ROWS = 2048;
 const LONGEST_DATE_LINE = 120;
+const DMON_WITHOUT_MEMORY = 'dmon\'s "mem" is how busy the memory was. "dmon -s pucvm" adds "fb", the memory used.';
 
 type TimedRow = Row & { dateAbove: Stamp | null };
 
@@ -18,15 +21,13 @@ export class Rounds {
   readonly #given: Given;
   readonly #indices = new Map<string, number>();
   readonly #round = new Map<string, GpuSample>();
-  readonly #sizes = { used: false, free: false, total: false, overCard: false };
   #format: RecordingFormat = 'nvidia-smi-query';
   #opening: TimedRow[] = [];
   #dateLine: string | null = null;
-  #run: RunSink | null = null;
-  #clock: Clock | null = null;
+  #playback: Playback | null = null;
   #gpuCount = 1;
   #rounds = 0;
-  #seconds = 0;
+  #roundStamp: Stamp | null = null;
   #latest: Stamp | null = null;
   #pauseSeconds = 0;
 
@@ -44,26 +45,21 @@ export class Rounds {
     const dateAbove = this.#dateLine === null || row.stamp ? null : readStamp(this.#dateLine);
     const timed = Object.assign(row, { dateAbove });
     this.#dateLine = null;
-    if (this.#run) return this.#place(timed);
+    if (this.#playback) return this.#place(timed);
     this.#format = format;
     if (this.#opening.push(timed) === OPENING_ROWS) this.#begin();
   }
 
-  /** Says what is wrong, if anything is. */
-  end(): string | null {
-    if (!this.#run && this.#opening.length === 0) return null;
-    if (!this.#run) this.#begin();
+  /** Says what is wrong, if anything is. `unit` is what sizes were read in, where the file leaves that open. */
+  end(unit?: SizeUnit): string | null {
+    if (!this.#playback && this.#opening.length === 0) return null;
+    if (!this.#playback) this.#begin();
     this.#endRound();
-    this.#run!.close();
-    this.#noteSizes();
-    const { forward = 0, back = 0 } = this.#clock?.steps ?? {};
-    if (back > Math.max(1, forward)) return 'has its newest rows first. Sort it by time, oldest first.';
-    if (back > 0) this.#sink.note(`The clock went back ${count(back, 'time')}; the readings stay in the file's order.`);
-    return null;
+    return this.#playback!.end(unit);
   }
 
   #begin(): void {
-    const [rows, { gpuCount, intervalMs }] = [this.#opening, this.#given];
+    const [rows, { gpuCount }] = [this.#opening, this.#given];
     const keys = new Set(rows.map(({ key }) => key));
     this.#gpuCount = keys.has(null) ? (gpuCount ?? guessGpuCount(rows)) : keys.size;
     if (keys.has(null) && gpuCount === undefined && (this.#gpuCount > 1 || rows[0]!.stamp === null)) {
@@ -74,20 +70,13 @@ export class Rounds {
     const stamps = rows.flatMap(({ stamp, dateAbove }) => stamp ?? dateAbove ?? []);
     const rounds = Math.ceil(rows.length / this.#gpuCount);
     const moves = rounds === 1 || stamps.some((stamp) => secondsBetween(stamps[0]!, stamp) !== 0);
-    if (intervalMs === undefined && 2 * stamps.length >= rounds && moves) this.#clock = new Clock(stamps[0]!);
-    const axis = this.#clock || intervalMs ? 'seconds' : 'readings';
-    if (axis === 'readings' && rounds > 1) {
-      this.#sink.note(
-        'The file has no clock. Times and rates take its readings as 1 s apart; --interval corrects that.',
-      );
-    }
-    this.#run = this.#sink.beginRun({
+    this.#playback = new Playback(this.#sink, this.#given, {
       format: this.#format,
-      axis,
       memory: 'device',
-      startTime: this.#clock?.startTime ?? null,
+      hasClock: 2 * stamps.length >= rounds && moves,
       hasProgress: false,
       platform: this.platform,
+      whyNoMemory: this.#format === 'nvidia-smi-dmon' ? DMON_WITHOUT_MEMORY : undefined,
     });
     this.#opening = [];
     for (const row of rows) this.#place(row);
@@ -95,16 +84,11 @@ export class Rounds {
 
   #place(row: TimedRow): void {
     if (this.#beginsRound(row)) this.#endRound();
-    if (this.#round.size === 0) {
-      const intervalSeconds = (this.#given.intervalMs ?? 1000) / 1000;
-      this.#seconds = this.#clock?.advance(row.stamp ?? row.dateAbove) ?? this.#rounds * intervalSeconds;
-    }
+    if (this.#round.size === 0) this.#roundStamp = row.stamp ?? row.dateAbove;
     const { sample, key } = row;
     if (key !== null && row.index === null && !this.#indices.has(key)) this.#indices.set(key, this.#indices.size);
     sample.index = row.index ?? (key === null ? this.#round.size : this.#indices.get(key)!);
     sample.id = row.id ?? `gpu${sample.index}`;
-    sample.time = Math.round((this.#clock?.startTime ?? 0) + 1000 * this.#seconds);
-    this.#completeSizes(sample);
     this.#round.set(key ?? sample.id, sample);
   }
 
@@ -119,50 +103,10 @@ export class Rounds {
     return isFull || beginsBlock || isAfterPause;
   }
 
-  #completeSizes(sample: GpuSample): void {
-    const [{ card }, sizes, { usedBytes }] = [this.#given, this.#sizes, sample];
-    sample.name ??= card?.name ?? null;
-    sample.peakUsedBytes = usedBytes;
-    if (usedBytes === null) return;
-    // A last line can be cut in the middle of a number.
-    if ((sample.totalBytes ?? Infinity) < Math.max(1, usedBytes)) sample.totalBytes = null;
-    sizes.used = true;
-    sizes.free ||= sample.freeBytes !== null;
-    sizes.total ||= sample.totalBytes !== null;
-    if (sample.freeBytes !== null) return;
-    const capacityBytes = sample.totalBytes ?? card?.usableBytes;
-    if (capacityBytes === undefined) return;
-    sizes.overCard ||= usedBytes > capacityBytes;
-    sample.freeBytes = Math.max(0, capacityBytes - usedBytes);
-  }
-
   #endRound(): void {
     if (this.#round.size === 0) return;
-    const samples = [...this.#round.values()];
+    this.#playback!.add({ samples: [...this.#round.values()], stamp: this.#roundStamp });
     this.#round.clear();
     this.#rounds++;
-    const input = { samples, ranges: new Map(), job: null, host: null, mayBePartial: true };
-    this.#run!.take(this.#seconds, { type: 'samples', ...input });
-  }
-
-  #noteSizes(): void {
-    const { used, free, total, overCard } = this.#sizes;
-    if (!used) {
-      this.#sink.note(
-        this.#format === 'nvidia-smi-dmon'
-          ? 'Memory use is unknown: dmon\'s "mem" is how busy the memory was. "dmon -s pucvm" adds "fb", the memory used.'
-          : 'Memory use is unknown: the file has no figure for it.',
-      );
-    } else if (overCard) {
-      this.#sink.note(
-        'More memory was in use than the GPU given with --gpu has, so its forecast is not to be trusted.',
-      );
-    } else if (!free && total) {
-      this.#sink.note('Free memory is taken as total minus used. The driver keeps up to 3% of a card, so it was less.');
-    } else if (!free && !this.#given.card) {
-      this.#sink.note(UNKNOWN_CARD);
-    }
   }
 }
-
-export const UNKNOWN_CARD = "The card's size is unknown, so nothing says when it fills. Give it with --gpu.";

@@ -1,7 +1,7 @@
 // The tables of plain `nvidia-smi`, from driver 3xx on. Widths vary, so cells are found by their bars.
 import { blankSample, type GpuProcess, type GpuSample } from '../../contract/sample';
 import { MiB } from '../../contract/units';
-import type { Given, LineReader, Sink } from './reader';
+import type { Card, Given, LineReader, Sink } from './reader';
 import { Rounds } from './rounds';
 
 const TITLE = /^(\d{1,4})\.? +(.*?)(?: +(On|Off|WDDM|TCC|MCDM|N\/A|ERR!))?$/;
@@ -18,9 +18,16 @@ export class TableReader implements LineReader {
   #table: GpuSample[] = [];
   /** The GPU whose figures are on the next line. */
   #titled: GpuSample | null = null;
+  /** Null once two GPUs have differed. */
+  #card: Card | null | undefined;
 
   constructor(sink: Sink, given: Given) {
     this.#rounds = new Rounds(sink, given);
+  }
+
+  /** The model of all GPUs so far, if they are of one. */
+  get card(): Card | undefined {
+    return this.#card ?? undefined;
   }
 
   read(text: string): boolean {
@@ -70,6 +77,9 @@ export class TableReader implements LineReader {
       powerWatts: figure(/\b(\d{1,5}) ?W \//, state),
     });
     this.#titled = null;
+    const { name, totalBytes } = this.#table.at(-1)!;
+    if (this.#card === undefined && totalBytes) this.#card = { name, usableBytes: totalBytes };
+    if (this.#card?.usableBytes !== totalBytes) this.#card = null;
   }
 
   /** Without privileges, a GPU in MIG mode shows memory only for its instances. */
@@ -78,6 +88,8 @@ export class TableReader implements LineReader {
     const parent = this.#table.find((sample) => sample.index === Number(index));
     const id = `gpu${index}-mig${gpuInstance}`;
     if (!parent || this.#table.some((sample) => sample.id === id)) return;
+    // An instance is smaller than its card, and the job may be on any.
+    this.#card = null;
     const isWhole = !parent.id.includes('-');
     if (isWhole && parent.usedBytes !== null) return;
     if (isWhole) this.#table.splice(this.#table.indexOf(parent), 1);

@@ -1,6 +1,7 @@
 // The charts of one device of a recording.
 import type { RecordedDevice, RecordedEvent, RecordedForecast, Recording } from '../../contract/recording';
 import { GiB } from '../../contract/units';
+import { describeDevice } from '../replay-view';
 import type { LineChart, Point, Tone } from './charts';
 import type { Markup } from './markup';
 import { chart, limitAt, section } from './sections';
@@ -48,7 +49,7 @@ export function timelineSection(recording: Recording, device: RecordedDevice): M
   };
   const isKnown = (points: Point[]): boolean => points.some(({ y }) => y !== null);
   return section(
-    [`GPU ${device.index}`, device.name].filter(Boolean).join(': '),
+    [describeDevice(device), device.name].filter(Boolean).join(': '),
     isKnown(memory) ? chart('Memory over the run', memoryChart) : null,
     isKnown(load)
       ? chart('Utilization over the run', { ...shared, unit: '% busy', line: { label: 'utilization', points: load } })

@@ -1,0 +1,80 @@
+// Puts a table's readings in order and into rounds, with the epochs and steps that they show.
+import type { GpuSample } from '../../../contract/sample';
+import { createStepCounter } from '../../step-counter';
+import { secondsBetween } from '../clock';
+import type { Round } from '../playback';
+import { stepInput, type RunInput } from '../run-input';
+import type { Moment, Reading } from './readings';
+
+/** A clock goes forward this many times for each time that it goes back. A column of step times does not. */
+const FORWARD_FACTOR = 4;
+/** With fewer epochs the watcher would wait for more, and the readings by themselves say more. */
+const LEAST_EPOCHS = 5;
+
+export interface Timeline {
+  hasClock: boolean;
+  hasEpochs: boolean;
+  rounds(sampleOf: (reading: Reading) => GpuSample): Iterable<Round>;
+}
+
+/** `isInBlocks`: the rows may be in order of something other than time. Sorts `readings` where that is safe. */
+export function timelineOf(readings: Reading[], isInBlocks: boolean): Timeline {
+  const stamps = readings.flatMap(({ moment }) => moment.stamp ?? []);
+  const steps = stamps.slice(1).map((stamp, i) => secondsBetween(stamps[i]!, stamp));
+  const [forward, back] = [steps.filter((step) => step > 0).length, steps.filter((step) => step < 0).length];
+  const goesForward = forward >= FORWARD_FACTOR * back;
+  const areDates =
+    stamps.length > 0 && stamps.every((stamp) => stamp.isAbsolute || stamp.readings[0] !== stamp.readings[1]);
+  const moves = forward + back > 0 || readings.length === 1;
+  const hasClock = 2 * stamps.length >= readings.length && moves && (areDates || goesForward || forward === 0);
+
+  const canSort =
+    stamps.length === readings.length && stamps.every(({ period, readings: [a, b] }) => period === 0 && a === b);
+  if (hasClock && canSort && (isInBlocks || !goesForward)) {
+    readings.sort((a, b) => a.moment.stamp!.readings[0] - b.moment.stamp!.readings[0]);
+  } else if (!hasClock && isInBlocks && readings.every(({ moment }) => moment.step !== null)) {
+    readings.sort((a, b) => a.moment.step! - b.moment.step!);
+  }
+
+  // Each run has its own position, and the watcher follows one.
+  const isOneRun = readings.every(({ host }) => host === readings[0]!.host);
+  const epochs = new Set(readings.flatMap(({ moment: { epoch } }) => (epoch === null ? [] : Math.floor(epoch))));
+  const hasEpochs = isOneRun && epochs.size >= LEAST_EPOCHS;
+  return {
+    hasClock,
+    hasEpochs,
+    *rounds(sampleOf) {
+      const progressTo = isOneRun ? progressFollower(hasEpochs) : () => [];
+      let [first, samples] = [readings[0]!.moment, new Map<string, GpuSample>()];
+      const round = (): Round => ({ samples: [...samples.values()], stamp: first.stamp, progress: progressTo(first) });
+      for (const reading of readings) {
+        const [{ moment }, sample] = [reading, sampleOf(reading)];
+        const isLater =
+          hasClock && first.stamp && moment.stamp && Math.abs(secondsBetween(first.stamp, moment.stamp)) >= 1;
+        if (samples.has(sample.id) || isLater) {
+          yield round();
+          [first, samples] = [moment, new Map<string, GpuSample>()];
+        }
+        samples.set(sample.id, sample);
+      }
+      yield round();
+    },
+  };
+}
+
+function progressFollower(hasEpochs: boolean): (moment: Moment) => RunInput[] {
+  const countStep = createStepCounter();
+  let latest: number | null = null;
+  return ({ epoch, step: completed }) => {
+    const inputs: RunInput[] = [];
+    if (hasEpochs && epoch !== null) {
+      const done = Math.floor(epoch);
+      if (latest === null || done < latest) inputs.push({ type: 'start', completed: done, isRestart: latest !== null });
+      else if (done > latest) inputs.push({ type: 'epoch', completed: done, ranges: new Map() });
+      latest = done;
+    }
+    const step = completed === null ? null : { completed, totalSteps: null, stepsPerEpoch: null };
+    const move = step && countStep(step);
+    return move ? [...inputs, stepInput({ type: 'step', step, ...move }, false)] : inputs;
+  };
+}
