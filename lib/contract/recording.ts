@@ -59,7 +59,7 @@ export type RecordedEvent = Placed<Exclude<WatchEvent, { type: 'sample' }>>;
 export interface RecordedDevice extends GrowthRate {
   id: string;
   index: number;
-  /** The GPU's machine or tracked run. Only where the file holds several. */
+  /** The GPU's machine or tracked run. Only where the file holds several; gpustat's first machine has none. */
   host?: string;
   name: string | null;
   samples: number;

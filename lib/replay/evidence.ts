@@ -24,9 +24,16 @@ export function bestEvidence<Found extends Evidence>(found: readonly Found[]): {
   const best = trainers && peakOf(longest) < share * peakOf(trainers) ? trainers : longest;
 
   const notes = found.filter((other) => other !== best).map(leftOut);
-  if (best !== trainers && best.momentsOfMemory > 0 && best.momentsOfMemory <= MOST_SNAPSHOTS) {
+  if (
+    best !== trainers &&
+    !trainers?.momentsOfMemory &&
+    best.momentsOfMemory > 0 &&
+    best.momentsOfMemory <= MOST_SNAPSHOTS
+  ) {
     const moments = count(best.momentsOfMemory, 'moment');
-    notes.push(`The readings are of only ${moments}. A job that ran before or after may have had any peak and load.`);
+    notes.push(
+      `The GPUs were read at only ${moments}, and no other size in the file was understood. A job that ran before or after may have had any peak and load.`,
+    );
   }
   return { best, notes };
 }

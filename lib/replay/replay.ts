@@ -28,6 +28,7 @@ export class Replay implements Sink {
   readonly #devices = new Map<string, DeviceRecord>();
   readonly #eventCounts = new Map<string, number>();
   readonly #notes = new Set<string>();
+  #hosts: readonly string[] = [];
   #recording: Recording | null = null;
 
   constructor(overrides: Overrides) {
@@ -40,6 +41,7 @@ export class Replay implements Sink {
 
   beginRun(start: RunStart): RunSink {
     const recording = (this.#recording ??= emptyRecording(start));
+    this.#hosts = start.hosts ?? [];
     const number = ++recording.runs;
     const byClock = ((start.startTime ?? 0) - (recording.startTime ?? 0)) / 1000;
     const offset = byClock >= Math.max(0, recording.endsAt - OVERLAP_SECONDS) ? byClock : recording.endsAt;
@@ -94,7 +96,7 @@ export class Replay implements Sink {
       if (over > 0) this.note(`Left out the last ${count(over, `${type} event`)}.`);
     }
     const devices = [...this.#devices.values()].map((device) => device.result());
-    const hosts = [...new Set(devices.map(({ host }) => host))];
+    const hosts = [...new Set([...this.#hosts, ...devices.map(({ host }) => host)])];
     return {
       ...this.#recording,
       devices: devices.sort((a, b) => hosts.indexOf(a.host) - hosts.indexOf(b.host) || a.index - b.index),
@@ -108,7 +110,7 @@ export class Replay implements Sink {
     const settings = { job, totalEpochs, platform, hasProgress: start.hasProgress };
     // With a total and no epochs, the watcher would wait for one before it warned.
     if (totalEpochs !== undefined && !start.hasProgress && start.format !== 'watchgpu') {
-      this.note('The file shows no epochs, so their total was not used.');
+      this.note('The file shows no epochs or too few, so their total was not used.');
       settings.totalEpochs = undefined;
     }
     if (job !== undefined && start.memory !== 'device') {

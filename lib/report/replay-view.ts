@@ -50,6 +50,11 @@ export function describeDevice({ index, host }: RecordedDevice): string {
   return `GPU ${index}${host === undefined ? '' : ` of ${host}`}`;
 }
 
+/** One look at a card is no peak. A trainer's one figure is. */
+export function isSnapshot({ samples, peakUsedBytes }: RecordedDevice, memory: Recording['memory']): boolean {
+  return memory === 'device' && samples === 1 && peakUsedBytes !== null;
+}
+
 function title(recording: Recording): string {
   const { format, isSimulated, axis, endsAt, startTime, epochsCompleted, totalEpochs } = recording;
   const facts = [
@@ -78,8 +83,11 @@ function timedLines(event: RecordedEvent, { axis, endsAt }: Recording): ViewLine
 function deviceLines(device: RecordedDevice, { axis, memory, isSimulated }: Recording): ViewLine[] {
   const { id, host, name, peakUsedBytes, capacityBytes, meanUtilizationPercent: busy, trend, forecast } = device;
   const room = capacityBytes === null ? '' : ` of ${formatBytes(capacityBytes)}`;
+  const measure = isSnapshot(device, memory)
+    ? 'at its one reading,'
+    : MEMORY[peakUsedBytes === null ? 'device' : memory];
   const facts = [
-    `${MEMORY[peakUsedBytes === null ? 'device' : memory]} ${orUnknown(peakUsedBytes, formatBytes)}${room}`,
+    `${measure} ${orUnknown(peakUsedBytes, formatBytes)}${room}`,
     trend === 'creep' ? `growing by ${describeRate(device)}` : `trend ${trend}`,
     forecast !== null && forecast.level !== 'ok' && `full at about ${describePlace(forecast.fullAt.expected, axis)}`,
     busy !== null && `${Math.round(busy)}% busy`,

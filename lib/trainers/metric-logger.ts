@@ -34,4 +34,13 @@ const swin: Format = {
   },
 };
 
-export const metricLogger: Output = { progress: () => [detr, swin] };
+/** The headings that copies give the line: LAVIS's `data epoch: [0]`, DINO's `Epoch: [0/100]`, DINOv2's `Training`. */
+const OTHER_HEADING =
+  /(?:\bepoch:? ?\[(\d{1,9})(?:\/\d{1,9})?\]|\bTrain(?:ing)?:?)(?=\s{1,8}\[ {0,12}\d{1,12}\/\d{1,12}\]\s{1,8}eta: )/i;
+
+function reword(line: string): string {
+  if (!line.includes('max mem: ') || /\b(?:test|val|eval)\w{0,8}:? (?:data )?epoch/i.test(line)) return line;
+  return line.replace(OTHER_HEADING, (_heading, epoch: string | undefined) => `Epoch: [${epoch ?? 0}]`);
+}
+
+export const metricLogger: Output = { progress: () => [detr, swin], replay: { reword } };

@@ -30,7 +30,7 @@ export interface Output {
   /** Completes a line that a failure report has cut short. */
   mendCutLine?: (line: string) => string;
   /** For replay only: lines of its kin in its own words, the line that begins another run, and validation's figure. */
-  replay?: { reword(line: string): string; restart: RegExp; validationBytes(line: string): number | undefined };
+  replay?: { reword(line: string): string; restart?: RegExp; validationBytes?(line: string): number | undefined };
 }
 
 /** What it says as it starts. */

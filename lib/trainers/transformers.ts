@@ -9,7 +9,7 @@ import { BAR, TrainingBar } from './shared/training-bar';
 
 const TOTAL_STEPS = /\bTotal (?:optimization )?steps = (\d[\d,]{0,14})/;
 /** Axolotl's: the peak allocated since its last line. */
-const AXOLOTL_MEMORY = /'memory\/max_allocated \(GiB\)': '?(\d{1,6}(?:\.\d{1,20})?)/;
+const AXOLOTL_MEMORY = /'memory\/max_(?:allocated \(GiB\)|mem_allocated\(gib\))': '?(\d{1,6}(?:\.\d{1,20})?)/;
 /** ms-swift's: the most that was ever reserved. */
 const SWIFT_MEMORY = /memory\(GiB\)['"]: ?['"]?(\d{1,6}(?:\.\d{1,20})?)/;
 const SWIFT_ELAPSED = /elapsed_time['"]: ?['"](?:(\d{1,4})d )?(?:(\d\d?)h )?(?:(\d\d?)m )?(\d\d?)s/;
@@ -45,6 +45,8 @@ export const transformers: Profile = {
     parameters: /Number of trainable parameters = (\d[\d,]{0,20})/,
   },
   progress,
+  // The logging.jsonl of ms-swift 2 has its console's lines in JSON's quotes.
+  replay: { reword: (line) => (line.includes('"memory(GiB)"') ? line.replaceAll('"', "'") : line) },
   frame: /\/transformers\/trainer\.py:/,
 };
 
@@ -111,7 +113,10 @@ function progress(): Format[] {
         const step = line.includes("'loss': ") ? bar.noteLoss() : drawn;
         // The summary's figure is of the moment after the last step.
         const figure = line.includes("'train_runtime'") ? undefined : AXOLOTL_MEMORY.exec(line)?.[1];
-        return { ...epochOf(completed), step, memory: memoryOf(figure, GiB, 'allocated'), isHighWaterMark: true };
+        // ms-swift 2 prints its figure with no total of steps.
+        const reserved = line.includes('log_history') ? undefined : SWIFT_MEMORY.exec(line)?.[1];
+        const memory = memoryOf(figure, GiB, 'allocated') ?? memoryOf(reserved, GiB, 'reserved');
+        return { ...epochOf(completed), step, memory, isHighWaterMark: true };
       },
     },
     {

@@ -8,6 +8,7 @@ import { ROOT } from '../support/fake';
 import { scratchFolder } from '../support/scratch';
 import { perEpoch, simulate } from '../support/simulation';
 import { CSV, csvRows, saved } from '../watch/replay/texts';
+import { wandbChart } from '../watch/replay/tracker-texts';
 
 test('it prints what the watcher would have said, and when', async () => {
   const { code, stdout } = await cli(`replay ${saved(CSV)}`);
@@ -59,4 +60,24 @@ test('the terminal and the page both say that a cleared risk was on a simulated 
   const { stdout } = await cli(`replay ${record} --html ${page}`);
   for (const text of [stdout, readFileSync(page, 'utf8')])
     expect(text).toContain('The creep risk on simulated GPU 0 is over.');
+});
+
+test('a column is named with flags', async () => {
+  const path = saved('when,held\n0,9\n60,12.5\n120,12\n');
+  const { code, stdout } = await cli(`replay ${path} --memory-column held --memory-unit GiB --time-column when`);
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/^A table of metrics, 2 min\..*^GPU 0: peak 12.50 GiB/ms);
+});
+
+test("a tracked run's name is shown as text, in the terminal and the page", async () => {
+  const page = join(scratchFolder(), 'runs.html');
+  const { stdout } = await cli(`replay ${saved(wandbChart(['<b>one\x07', 'two']))} --html ${page}`);
+  expect(stdout).toMatch(/^GPU 1 of two: peak 15.23 GiB/m);
+  expect(stdout.replaceAll('\n', '')).not.toMatch(/\p{C}/u);
+  expect(readFileSync(page, 'utf8')).toContain('GPU 0 of &lt;b&gt;one');
+});
+
+test('one reading is not called a peak', async () => {
+  const { stdout } = await cli(`replay ${saved('index, memory.used [MiB]\n0, 900 MiB\n')}`);
+  expect(stdout).toContain('GPU 0: at its one reading, 900 MiB');
 });

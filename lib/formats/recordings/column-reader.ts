@@ -68,7 +68,9 @@ export class ColumnReader implements LineReader {
     }
     const advice = 'with --columns (the option `columns`): for example timestamp,index,memory.used,memory.total.';
     const width = widestSplit(first).cells.length;
-    const isUnderHeader = /^[^\d]+[,;\t]/.test(above) || (width > 1 && widestSplit(above).cells.length === width);
+    const isUnderHeader =
+      /^[^\d]+[,;\t]/.test(above) ||
+      (width > 1 && !HAS_FIGURE.test(above) && widestSplit(above).cells.length === width);
     return isUnderHeader
       ? `has a header that names no GPU memory or utilization: ${quote(above)}. Name the column of memory with --memory-column. If the rows are nvidia-smi's, name all columns as it does, ${advice}`
       : `has no header, so its columns are not known; the first row is ${quote(first)}. Name them as nvidia-smi does, ${advice}`;

@@ -14,7 +14,7 @@ export interface Round {
   progress?: RunInput[];
 }
 
-export interface Source extends Pick<RunStart, 'format' | 'memory' | 'hasProgress' | 'platform'> {
+export interface Source extends Pick<RunStart, 'format' | 'memory' | 'hasProgress' | 'platform' | 'hosts'> {
   hasClock: boolean;
   /** Why no reading tells the memory in use, if there is more to say than that. */
   whyNoMemory?: string | undefined;
@@ -76,11 +76,11 @@ export class Playback {
   }
 
   #begin(first: Stamp | null): void {
-    const { format, memory, hasProgress, platform } = this.#source;
+    const { format, memory, hasProgress, platform, hosts } = this.#source;
     this.#clock = first && new Clock(first);
     const axis = first || this.#given.intervalMs ? 'seconds' : 'readings';
     const startTime = this.#clock?.startTime ?? null;
-    this.#run = this.#sink.beginRun({ format, memory, hasProgress, platform, axis, startTime });
+    this.#run = this.#sink.beginRun({ format, memory, hasProgress, platform, hosts, axis, startTime });
     for (const round of this.#untimed) this.#take(round, null);
     this.#untimed = [];
   }

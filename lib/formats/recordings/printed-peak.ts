@@ -7,7 +7,7 @@ import { binaryUnit, UNIT_BYTES } from './sizes';
 const MAY_TELL = /peak|max/i;
 /** A label, a unit within it or after the figure, and the figure. */
 const FIGURE =
-  /(?<![a-z])((?:[a-z]{1,12}[ _./]){0,5}[a-z]{1,12}?)(?:[ _]\(?([MG]i?B)\)?)?['"]?(?: ?[:=] {0,20}| was | )(\d{1,3}(?:,\d{3}){1,2}|\d{1,9})(\.\d{1,20})?(?: ?([MG]i?B)\b)?/gi;
+  /(?<![a-z])((?:[a-z]{1,12}[ _./]){0,5}[a-z]{1,12})(?:[ _]?[([]([MG]i?B)[)\]])?['"]?(?: ?[:=] {0,20}| was | )(\d{1,3}(?:,\d{3}){1,2}|\d{1,9})(\.\d{1,20})?(?: ?([MG]i?B)\b)?/gi;
 const LONGEST_LINE = 400;
 const OF_HOST = /\b(?:cpu|host|ram|rss|heap|system|disk|swap)\b/;
 /** Unsloth prints the part that training added, after the whole; the others are settings. */
@@ -40,11 +40,15 @@ export class PrintedPeak {
       const fullLabel: string = followsPeak && label === 'reserved' ? 'peak reserved' : label;
       const isOther = OF_HOST.test(label) || NOT_A_PEAK.test(label);
       const kind = isOther ? undefined : LABELS.find(([pattern]) => pattern.test(fullLabel))?.[1];
-      const unit = unitAfter ?? unitBefore ?? lineUnit;
+      const unit = unitAfter ?? unitBefore ?? / ([mg]i?b)$/.exec(label)?.[1] ?? lineUnit;
       followsPeak = kind !== undefined && /\bpeak\b/.test(label);
       if (!kind || !unit) continue;
       const memory = memoryOf(readNumber(whole! + fraction, /,\d{3}$/), UNIT_BYTES[binaryUnit(unit)], kind);
-      if (memory && memory.bytes > (this.#highest.get(kind)?.bytes ?? 0)) this.#highest.set(kind, memory);
+      if (memory) this.see(memory);
     }
+  }
+
+  see(memory: TrainerMemory): void {
+    if (memory.bytes > (this.#highest.get(memory.kind)?.bytes ?? 0)) this.#highest.set(memory.kind, memory);
   }
 }

@@ -2,7 +2,10 @@
 import type { MemoryUnit, Recording } from '../../contract/recording';
 import type { RunInput, RunSettings } from './run-input';
 
-export interface RunStart extends RunSettings, Pick<Recording, 'format' | 'axis' | 'memory' | 'startTime'> {}
+export interface RunStart extends RunSettings, Pick<Recording, 'format' | 'axis' | 'memory' | 'startTime'> {
+  /** The order in which the file names its machines or runs, where that is not the order of their readings. */
+  hosts?: readonly string[] | undefined;
+}
 
 export interface RunSink {
   /** `seconds` is the watcher's clock, and `at` the place on the recording's axis. Both count from the run's start. */

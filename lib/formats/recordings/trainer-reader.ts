@@ -77,7 +77,7 @@ export class TrainerReader implements LineReader {
     const peakBytes = bytes && this.#sizes.accepts(bytes) ? bytes : undefined;
     if (!hasFigure && !bytes) this.#printedPeak.read(text);
 
-    const beginsRun = DIALECTS.some(({ restart }) => restart.test(text));
+    const beginsRun = DIALECTS.some(({ restart }) => restart?.test(text));
     if (news.length > 0 || peakBytes || beginsRun) {
       const told = { text, news, peakBytes, beginsRun, card: this.#knownCard };
       this.#times.add(told, news.length > 0 ? loggersStamp(text) : null);
@@ -112,7 +112,9 @@ export class TrainerReader implements LineReader {
     if (memory && this.#highestBytes === 0) this.#run!.measure(memory.kind);
     if (this.#clock && news.length > 0) this.#at = this.#clock.advance(stamp);
     for (const item of news) this.#follow(item);
-    if (peakBytes) this.#run?.showPeak(ID, peakBytes);
+    if (peakBytes && this.#run) this.#run.showPeak(ID, peakBytes);
+    // Before any step it is an evaluation's, and those print what is allocated.
+    else if (peakBytes) this.#printedPeak.see({ bytes: peakBytes, kind: 'allocated' });
   }
 
   /** It is the only reading of a log whose steps have no figure. Beside theirs, which may measure less, it is a note. */
@@ -239,7 +241,7 @@ function loggersStamp(line: string): Stamp | null {
 }
 
 function lateFigure(parsed: ProgressLine | null, line: string): number | undefined {
-  return parsed?.memory?.bytes ?? DIALECTS.map((dialect) => dialect.validationBytes(line)).find(Boolean);
+  return parsed?.memory?.bytes ?? DIALECTS.map((dialect) => dialect.validationBytes?.(line)).find(Boolean);
 }
 
 function reworded(text: string): string {

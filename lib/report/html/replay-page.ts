@@ -2,7 +2,7 @@ import type { RecordedEvent, Recording } from '../../contract/recording';
 import type { Remedy } from '../../contract/remedy';
 import { formatBytes } from '../../contract/units';
 import { clearedMessage } from '../event-lines';
-import { describePlace } from '../replay-view';
+import { describePlace, isSnapshot } from '../replay-view';
 import { leakHeadline, leakSection } from './leak-section';
 import { markup } from './markup';
 import type { Page } from './page';
@@ -67,6 +67,8 @@ function verdictOn(recording: Recording): Pick<Page, 'headline' | 'tone'> {
   const kinds = new Set(events.flatMap((event) => (event.type === 'bottleneck' ? event.kind : [])));
   if (kinds.size > 0) return { headline: `The run was slowed: ${[...kinds].join(', ')}.`, tone: 'warning' };
   const peakBytes = Math.max(0, ...devices.map(({ peakUsedBytes }) => peakUsedBytes ?? 0));
+  if (devices.every((device) => isSnapshot(device, recording.memory)))
+    return { headline: `Memory was read only once, at ${formatBytes(peakBytes)}; its peak is unknown.`, tone: 'note' };
   const peak = peakBytes > 0 ? `Memory peaked at ${formatBytes(peakBytes)}` : 'No memory in use was recorded';
   if (devices.some(({ trend }) => trend === 'creep'))
     return { headline: `${peak} and was still growing.`, tone: 'warning' };

@@ -1,6 +1,9 @@
 // Simulated readings, laid out as nvidia-smi and trainers print them.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { readRecording, type Recording, type RecordingOptions } from '../../../lib';
+import { MiB } from '../../../lib/contract/units';
 import { scratchFolder } from '../../support/scratch';
 
 export const START = Date.UTC(2024, 2, 9, 23, 50);
@@ -48,4 +51,24 @@ export function saved(content: string | Buffer, name = 'recording') {
   const path = join(scratchFolder(), name);
   writeFileSync(path, content);
   return path;
+}
+
+export const replayed = (content: string | Buffer, options?: RecordingOptions) =>
+  readRecording(Readable.from([Buffer.from(content)]), options);
+
+export const refusal = (message: RegExp) => ({ code: 'bad-recording', message: expect.stringMatching(message) });
+
+/** In MiB. */
+export const peaksOf = ({ devices }: Recording) =>
+  devices.map(({ peakUsedBytes }) => peakUsedBytes && Math.round(peakUsedBytes / MiB));
+
+/** What `READINGS` hold, in whichever format. */
+export function expectTheLeak(recording: Recording) {
+  expect(recording).toMatchObject({ axis: 'seconds', endsAt: 1800 });
+  expect(peaksOf(recording)).toEqual([3000, 15_600]);
+  expect(recording.devices).toMatchObject([
+    { index: 0, samples: 61, trend: 'stable' },
+    { index: 1, samples: 61, trend: 'creep', level: 'warning' },
+  ]);
+  expect(recording.devices[1].forecast!.fullAt.expected).toBeCloseTo(3000, -2);
 }

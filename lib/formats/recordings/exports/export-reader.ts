@@ -6,9 +6,9 @@ import { CsvRows } from './csv-rows';
 import { jsonRows } from './json-rows';
 import { namedColumn } from './named-column';
 import { Readings, type Reading } from './readings';
-import type { Vocabulary } from './record';
-import { sampler, settleIndices, settleSizes } from './samples';
-import { timelineOf } from './timeline';
+import type { Description, Vocabulary } from './record';
+import { highestShare, sampler, settleIndices, settleSizes } from './samples';
+import { timelineOf, type Timeline } from './timeline';
 import { MAY_BE_WANDB, wandb } from './wandb';
 
 /** A file that shows no wanted name in this many lines is another reader's, and is not parsed twice. */
@@ -62,46 +62,47 @@ export class ExportReader implements LineReader {
   }
 
   end(): string | null {
-    const { all, memoryName, timeName, metricsInColumn, isInBlocks } = this.#readings;
-    const { timeColumn, card } = this.#given;
+    const { all, memoryName, metricsInColumn, isInBlocks } = this.#readings;
+    const { timeColumn } = this.#given;
     if (all.length === 0) return this.#whyNone();
-    if (metricsInColumn.size > 1)
+    if (metricsInColumn.size > 1) {
       return `has several metrics in that column: ${listed([...metricsInColumn])}. Name one of them with --memory-column.`;
-
-    const { unit, memory, caveats } = this.#vocabulary.describe(memoryName ?? '');
-    if (unit === undefined && all.some((reading) => reading.unit === undefined)) {
-      return `does not say the unit of ${quote(memoryName!)}. Give it with --memory-unit (the option \`memoryUnit\`).`;
     }
-    const doubtful = settleSizes(this.#readings, unit);
-    if (doubtful !== null)
-      return `has the size ${quote(doubtful)}, whose mark may be a decimal one or may group thousands. Save it with commas between the cells.`;
-    const highestShare = all.reduce((highest, { share = -1 }) => Math.max(highest, share), -1);
-    if (highestShare > 100)
-      return `has a share of ${highestShare}% of the card. Its figures were read as percent: give their unit with --memory-unit.`;
-
+    const description = this.#vocabulary.describe(memoryName ?? '');
+    const problem = settleSizes(this.#readings, description.unit);
+    if (problem !== null) return problem;
     settleIndices(all);
     const timeline = timelineOf(all, isInBlocks);
     if (timeColumn !== undefined && !timeline.hasClock)
       return `has no column ${quote(timeColumn)} with times that go forward.`;
-    const { format } = this.#vocabulary;
+    return this.#play(timeline, description);
+  }
+
+  #play(timeline: Timeline, { unit, memory, caveats }: Description): string | null {
+    const [{ all, memoryName, timeName, hosts }, { format }] = [this.#readings, this.#vocabulary];
+    const share = highestShare(all);
     const playback = new Playback(this.#sink, this.#given, {
       format,
       memory,
       hasClock: timeline.hasClock,
       hasProgress: timeline.hasEpochs,
       platform: null,
+      hosts: [...hosts],
       whyNoMemory:
-        highestShare < 0
+        share === null
           ? undefined
-          : `the file has only its share of the card, at most ${highestShare.toFixed(1)}%. Give the card with --gpu.`,
+          : `the file has only its share of the card, at most ${share.toFixed(1)}%. Give the card with --gpu.`,
     });
-    for (const round of timeline.rounds(sampler(all, format === 'wandb' ? 'nvml' : 'trainer-log', card)))
-      playback.add(round);
+    const sampleOf = sampler(all, format === 'wandb' ? 'nvml' : 'trainer-log', this.#given.card);
+    // A tracker numbers its system metrics by a count of its own.
+    const hasSteps = format !== 'wandb' && !/\bsystem[./]/i.test(memoryName!);
+    for (const round of timeline.rounds(sampleOf, hasSteps)) playback.add(round);
 
     for (const caveat of caveats) this.#sink.note(caveat);
-    if (timeName !== null && !timeline.hasClock && all.length > 1)
+    if (timeName !== null && !timeline.hasClock && all.length > 1) {
       this.#sink.note(`${quote(timeName)} is not a clock that goes forward, and was not used.`);
-    this.#noteReadings(all, highestShare >= 0);
+    }
+    this.#noteReadings(all, share !== null);
     return playback.end(format === 'wandb' || unit === 'percent' ? undefined : unit);
   }
 

@@ -6,10 +6,17 @@ import type { Stamp } from '../clock';
 import { layoutOf, stampIn, type Layout } from './layout';
 import { LONGEST_NAME, type Meaning, type Measure, type Row, type Vocabulary } from './record';
 
-export const MOST_READINGS = 1_000_000;
+const MOST_READINGS = 1_000_000;
 const MOST_NAMES = 1000;
 /** Its mark may be a decimal one, or may group thousands. */
-const DOUBTFUL = /^[1-9]\d{0,2}([.,])\d{3}$/;
+const DOUBTFUL = /^[1-9]\d{0,2}[.,]\d{3}$/;
+const UNIT = /^(?:|%|[kmg](?:i?b)?|b|bytes)$/i;
+
+interface Figure {
+  value: number;
+  digits: string;
+  unit: string;
+}
 
 /** What the readings of one row share. */
 export interface Moment {
@@ -38,6 +45,8 @@ export class Readings {
   readonly metricsInColumn = new Set<string>();
   /** The marks that some size shows to be decimal ones. */
   readonly decimalMarks = new Set<string>();
+  /** The runs in the order of their columns. */
+  readonly hosts = new Set<string>();
   memoryName: string | null = null;
   timeName: string | null = null;
   hasDecimalPoint = true;
@@ -66,47 +75,59 @@ export class Readings {
     const { layout, meanings } = this.#shapeOf(names);
     const metric = cells[layout.key];
     const ofMetric = metric === undefined ? null : this.#meaningOf(metric);
-    const readings = metric === undefined ? new Map<string, Reading>() : this.#byPlace;
-    const where =
-      metric === undefined ? '' : [layout.date, layout.time, layout.step, layout.maybeGpu].map((i) => cells[i]).join();
-    let [moment, isWanted] = [null as Moment | null, false];
-
-    cells.forEach((cell, place) => {
+    let readingOf: ((meaning: Meaning) => Reading) | undefined;
+    let isWanted = false;
+    for (const [place, cell] of cells.entries()) {
       const isOfMetric = place === layout.value && metric !== undefined;
       const [name, meaning] = isOfMetric ? [metric, ofMetric ?? meanings[place]] : [names[place]!, meanings[place]];
       if (this.names.size < MOST_NAMES && name.length <= LONGEST_NAME && QUANTITY.test(cell)) this.names.add(name);
-      if (!meaning) return;
+      if (!meaning) continue;
       this.hasWantedName = isWanted = true;
-      if (UNKNOWN.test(cell)) return;
-      const [, digits = 'none', unit = ''] = QUANTITY.exec(cell) ?? [];
-      const value = readNumber(digits, null);
-      if (!(value >= 0 && Number.isFinite(value))) return void this.unreadable++;
-
+      const figure = this.#figureIn(cell);
+      if (figure === null) continue;
       if (isOfMetric && !ofMetric && this.metricsInColumn.size < MOST_NAMES) this.metricsInColumn.add(name);
-      moment ??= this.#momentOf(names, cells, layout);
-      const host = meaning.host ?? (cells[layout.run]?.slice(0, LONGEST_NAME) || null);
-      const index = meaning.index ?? indexIn(cells[layout.gpu]);
-      const key = `${index} ${where} ${host}`;
-      // The same metric again is a later reading, where nothing else tells them apart.
-      const earlier = isOfMetric && layout.time < 0 && layout.step < 0 ? undefined : readings.get(key);
-      const reading = earlier ?? this.#begin({ moment, host, index });
-      readings.set(key, reading);
+      readingOf ??= this.#readingsOfRow(names, cells, layout);
+      this.#keep(readingOf(meaning), meaning.measure, name, figure);
       this.hasDecimalPoint = hasDecimalPoint;
-      this.isInBlocks ||= isOfMetric || layout.run >= 0 || layout.gpu >= 0;
-      if (meaning.measure === 'memory') this.#seeSize(name, digits.trim());
-      if (value <= (reading[meaning.measure] ?? -1)) return;
-      reading[meaning.measure] = value;
-      if (meaning.measure !== 'memory') return;
-      reading.unit = unit || undefined;
-      reading.doubtful = DOUBTFUL.test(digits.trim()) ? digits.trim() : undefined;
-    });
+    }
     return isWanted;
   }
 
-  #seeSize(name: string, digits: string): void {
+  #figureIn(cell: string): Figure | null {
+    if (UNKNOWN.test(cell)) return null;
+    const [, digits = 'none', unit = ''] = QUANTITY.exec(cell) ?? [];
+    const value = readNumber(digits, null);
+    if (value >= 0 && Number.isFinite(value) && UNIT.test(unit)) return { value, digits: digits.trim(), unit };
+    this.unreadable++;
+    return null;
+  }
+
+  /** Finds or begins the reading that a figure of this row belongs to. */
+  #readingsOfRow(names: readonly string[], cells: readonly string[], layout: Layout): (meaning: Meaning) => Reading {
+    const moment = this.#momentOf(names, cells, layout);
+    const [run, gpu] = [cells[layout.run]?.slice(0, LONGEST_NAME) || null, indexIn(cells[layout.gpu])];
+    const isShared = layout.key >= 0 && (layout.time >= 0 || layout.step >= 0);
+    const readings = isShared ? this.#byPlace : new Map<string, Reading>();
+    const when = isShared ? [layout.date, layout.time, layout.step, layout.maybeGpu].map((i) => cells[i]).join() : '';
+    this.isInBlocks ||= layout.key >= 0 || layout.run >= 0 || layout.gpu >= 0;
+    return (meaning) => {
+      const [host, index] = [meaning.host ?? run, meaning.index ?? gpu];
+      const place = `${index} ${when} ${host}`;
+      if (!readings.has(place)) readings.set(place, this.#begin({ moment, host, index }));
+      return readings.get(place)!;
+    };
+  }
+
+  /** Of several figures for one thing, as a mean and its highest, the higher counts. */
+  #keep(reading: Reading, measure: Measure, name: string, { value, digits, unit }: Figure): void {
+    if (value <= (reading[measure] ?? -1)) return;
+    reading[measure] = value;
+    if (measure !== 'memory') return;
     this.memoryName ??= name;
+    reading.unit = unit || undefined;
+    reading.doubtful = DOUBTFUL.test(digits) ? digits : undefined;
     const mark = /^\d+([.,])\d+$/.exec(digits)?.[1];
-    if (mark && !DOUBTFUL.test(digits)) this.decimalMarks.add(mark);
+    if (mark && !reading.doubtful) this.decimalMarks.add(mark);
   }
 
   #begin(reading: Reading): Reading {
@@ -135,6 +156,7 @@ export class Readings {
       const layout = layoutOf(names, this.#timeColumn);
       // Beside a column of readings, `name` and `value` are columns like any other.
       if (meanings.some((meaning, place) => meaning && place !== layout.value)) layout.key = -1;
+      for (const meaning of meanings) if (meaning?.host && this.hosts.size < MOST_NAMES) this.hosts.add(meaning.host);
       this.#shape = { names, layout, meanings };
     }
     return this.#shape!;

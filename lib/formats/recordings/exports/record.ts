@@ -24,6 +24,12 @@ export interface Vocabulary {
   format: RecordingFormat;
   /** Null for a name that holds none. */
   meaningOf(name: string): Meaning | null;
-  /** From the name of a column of memory. `caveats` are said with the result. */
-  describe(name: string): { unit: MemoryUnit | undefined; memory: Recording['memory']; caveats: string[] };
+  describe(nameOfMemory: string): Description;
+}
+
+export interface Description {
+  unit: MemoryUnit | undefined;
+  memory: Recording['memory'];
+  /** Sentences to be said with the result. */
+  caveats: string[];
 }

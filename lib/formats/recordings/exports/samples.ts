@@ -2,7 +2,7 @@
 import type { MemoryUnit } from '../../../contract/recording';
 import { blankSample, type GpuSample, type SourceKind } from '../../../contract/sample';
 import { MiB } from '../../../contract/units';
-import type { Card } from '../reader';
+import { quote, type Card } from '../reader';
 import { binaryUnit, UNIT_BYTES } from '../sizes';
 import type { Reading, Readings } from './readings';
 
@@ -11,15 +11,17 @@ const LEAST_TELLING_PERCENT = 5;
 /** A column that is vaguely named holds indices only if they stay under this, and come again. */
 const MOST_VAGUE_INDEX = 16;
 
-/** Gives each reading's `memory` in bytes, or as a `share`. Returns the first cell that can be read in two ways. */
+/** Gives each reading's `memory` in bytes, or as a `share`. Says what is wrong, if anything is. */
 export function settleSizes(
-  { all, decimalMarks, hasDecimalPoint }: Readings,
+  { all, memoryName, decimalMarks, hasDecimalPoint }: Readings,
   unit: MemoryUnit | undefined,
 ): string | null {
   for (const reading of all) {
     const { memory, doubtful } = reading;
     if (memory === undefined) continue;
-    const own = reading.unit === undefined ? unit! : reading.unit === '%' ? 'percent' : binaryUnit(reading.unit);
+    const own = reading.unit === undefined ? unit : reading.unit === '%' ? 'percent' : binaryUnit(reading.unit);
+    if (own === undefined)
+      return `does not say the unit of ${quote(memoryName!)}. Give it with --memory-unit (the option \`memoryUnit\`).`;
     if (own === 'percent') {
       reading.share = memory;
       delete reading.memory;
@@ -29,10 +31,20 @@ export function settleSizes(
     const isDecimal =
       !doubtful || decimalMarks.has(mark) || scale >= UNIT_BYTES.GB || (hasDecimalPoint && mark === '.');
     const groups = hasDecimalPoint || decimalMarks.size > 0 || scale < UNIT_BYTES.MB;
-    if (!isDecimal && !groups) return doubtful;
+    if (!isDecimal && !groups) {
+      return `has the size ${quote(doubtful)}, whose mark may be a decimal one or may group thousands. Save it with commas between the cells.`;
+    }
     reading.memory = Math.round(scale * memory * (isDecimal ? 1 : 1000));
   }
-  return null;
+  const share = highestShare(all) ?? 0;
+  return share > 100
+    ? `has a share of ${share}% of the card. Its figures were read as percent: give their unit with --memory-unit.`
+    : null;
+}
+
+export function highestShare(readings: readonly Reading[]): number | null {
+  const highest = readings.reduce((most, { share = -1 }) => Math.max(most, share), -1);
+  return highest < 0 ? null : highest;
 }
 
 /** Takes a column such as `gpu` for the index, if its cells bear that out. */

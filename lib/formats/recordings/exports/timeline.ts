@@ -14,7 +14,8 @@ const LEAST_EPOCHS = 5;
 export interface Timeline {
   hasClock: boolean;
   hasEpochs: boolean;
-  rounds(sampleOf: (reading: Reading) => GpuSample): Iterable<Round>;
+  /** `hasSteps`: the column of steps counts the job's. */
+  rounds(sampleOf: (reading: Reading) => GpuSample, hasSteps: boolean): Iterable<Round>;
 }
 
 /** `isInBlocks`: the rows may be in order of something other than time. Sorts `readings` where that is safe. */
@@ -28,9 +29,11 @@ export function timelineOf(readings: Reading[], isInBlocks: boolean): Timeline {
   const moves = forward + back > 0 || readings.length === 1;
   const hasClock = 2 * stamps.length >= readings.length && moves && (areDates || goesForward || forward === 0);
 
-  const canSort =
-    stamps.length === readings.length && stamps.every(({ period, readings: [a, b] }) => period === 0 && a === b);
+  const canSort = stamps.every(({ period, readings: [a, b] }) => period === 0 && a === b);
   if (hasClock && canSort && (isInBlocks || !goesForward)) {
+    // One with no time stays beside the reading before it.
+    let latest = stamps[0]!;
+    for (const { moment } of readings) latest = moment.stamp ??= latest;
     readings.sort((a, b) => a.moment.stamp!.readings[0] - b.moment.stamp!.readings[0]);
   } else if (!hasClock && isInBlocks && readings.every(({ moment }) => moment.step !== null)) {
     readings.sort((a, b) => a.moment.step! - b.moment.step!);
@@ -43,8 +46,8 @@ export function timelineOf(readings: Reading[], isInBlocks: boolean): Timeline {
   return {
     hasClock,
     hasEpochs,
-    *rounds(sampleOf) {
-      const progressTo = isOneRun ? progressFollower(hasEpochs) : () => [];
+    *rounds(sampleOf, hasSteps) {
+      const progressTo = isOneRun ? progressFollower(hasEpochs, hasSteps) : () => [];
       let [first, samples] = [readings[0]!.moment, new Map<string, GpuSample>()];
       const round = (): Round => ({ samples: [...samples.values()], stamp: first.stamp, progress: progressTo(first) });
       for (const reading of readings) {
@@ -62,7 +65,7 @@ export function timelineOf(readings: Reading[], isInBlocks: boolean): Timeline {
   };
 }
 
-function progressFollower(hasEpochs: boolean): (moment: Moment) => RunInput[] {
+function progressFollower(hasEpochs: boolean, hasSteps: boolean): (moment: Moment) => RunInput[] {
   const countStep = createStepCounter();
   let latest: number | null = null;
   return ({ epoch, step: completed }) => {
@@ -73,7 +76,7 @@ function progressFollower(hasEpochs: boolean): (moment: Moment) => RunInput[] {
       else if (done > latest) inputs.push({ type: 'epoch', completed: done, ranges: new Map() });
       latest = done;
     }
-    const step = completed === null ? null : { completed, totalSteps: null, stepsPerEpoch: null };
+    const step = completed === null || !hasSteps ? null : { completed, totalSteps: null, stepsPerEpoch: null };
     const move = step && countStep(step);
     return move ? [...inputs, stepInput({ type: 'step', step, ...move }, false)] : inputs;
   };
