@@ -1,7 +1,8 @@
 // Rows of delimited text, and the numbers in their cells as programs and spreadsheets spell them.
 import Papa from 'papaparse';
 
-export const EMPTY_ROW = /^[\s,;"]*$/;
+/** An empty row, or one in which a spreadsheet sums up those above. */
+export const NO_READING = /^[\s,;"]*(?:$|(?:totals?|sum|average|mean):?"?[,;\t][\s,;"]*\d)/i;
 export const UNKNOWN = /^(?:|-{1,3}|\[.*\]|#?n\/?a|nan|none|null|undefined|err!|not supported|unknown error)$/i;
 /** The groups are the number and its unit. */
 export const QUANTITY = /^([-+]?\d[\d.,'’\s]{0,30}(?:e[-+]?\d\d?)?)\s?([a-z%°]{0,5})$/i;

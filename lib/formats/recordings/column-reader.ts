@@ -1,5 +1,5 @@
 // `nvidia-smi --query-gpu --format=csv` and `nvidia-smi dmon`: a line for each GPU, under a header if there is one.
-import { EMPTY_ROW, split, widestSplit } from './cells';
+import { NO_READING, split, widestSplit } from './cells';
 import { findStamp } from './clock';
 import { Columns } from './columns';
 import { count, quote, type Given, type LineReader, type Sink } from './reader';
@@ -44,7 +44,7 @@ export class ColumnReader implements LineReader {
 
   read(text: string): boolean {
     const line = text.trim();
-    if (EMPTY_ROW.test(line)) return true;
+    if (NO_READING.test(line)) return true;
     if (this.#readRow(text)) return true;
     this.#beginsBlock = true;
     const isHeader = this.#readHeader(text);

@@ -51,7 +51,9 @@ export class GpustatReader implements LineReader {
     this.#rounds = new Rounds(sink, given);
   }
 
-  read(line: string): boolean {
+  read(text: string): boolean {
+    // A log that was copied from a web page has no-break spaces.
+    const line = text.replaceAll('\u00a0', ' ');
     const match = line.includes(' MB') ? GPU.exec(line) : null;
     if (match === null) {
       if (/\d:\d\d:\d\d|^\d{10}/.test(line) && !/[├└]/.test(line)) this.#lineAbove = line;
@@ -77,7 +79,7 @@ export class GpustatReader implements LineReader {
   readJson(text: string): boolean {
     const query = text.includes('"gpus"') ? v.safeParse(QUERY, parseJson(text)) : null;
     if (!query?.success) {
-      this.#damaged += Number(this.#hasJson || text.includes('"query_time"'));
+      this.#damaged += Number(this.#hasJson || (query !== null && text.includes('"query_time"')));
       return false;
     }
     const { hostname, query_time: time, gpus } = query.output;
@@ -98,7 +100,11 @@ export class GpustatReader implements LineReader {
   end(): string | null {
     if (this.#hasJson && this.#damaged > 0)
       this.#sink.note(`Skipped ${count(this.#damaged, 'cut or damaged reading')}.`);
-    return this.#rounds.end();
+    const isAllDamaged = !this.#hasJson && this.#damaged > 0;
+    return (
+      this.#rounds.end() ??
+      (isAllDamaged ? "has gpustat's JSON, but each reading is cut or has text for a figure." : null)
+    );
   }
 
   /** With --no-header, the line above may be the output of `date`. */

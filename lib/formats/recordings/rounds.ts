@@ -7,6 +7,7 @@ import { guessGpuCount, type Row } from './gpu-count';
 import { Playback } from './playback';
 import { count, type Given, type Sink } from './reader';
 import type { SizeUnit } from './sizes';
+import { StrayTimes } from './stray-times';
 
 /** The number of GPUs, and whether there is a clock, are decided on this many. */
 const OPENING_ROWS = 2048;
@@ -21,6 +22,8 @@ export class Rounds {
   readonly #given: Given;
   readonly #indices = new Map<string, number>();
   readonly #round = new Map<string, GpuSample>();
+  /** Where only their times tell GPUs apart, a stray one would put them out of step. */
+  readonly #times = new StrayTimes<TimedRow>((row, stamp) => this.#take(stamp ? Object.assign(row, { stamp }) : row));
   #format: RecordingFormat = 'nvidia-smi-query';
   #opening: TimedRow[] = [];
   #dateLine: string | null = null;
@@ -45,17 +48,22 @@ export class Rounds {
     const dateAbove = this.#dateLine === null || row.stamp ? null : readStamp(this.#dateLine);
     const timed = Object.assign(row, { dateAbove });
     this.#dateLine = null;
-    if (this.#playback) return this.#place(timed);
-    this.#format = format;
-    if (this.#opening.push(timed) === OPENING_ROWS) this.#begin();
+    if (!this.#playback) this.#format = format;
+    this.#times.add(timed, row.key === null ? row.stamp : null);
   }
 
   /** Says what is wrong, if anything is. `unit` is what sizes were read in, where the file leaves that open. */
   end(unit?: SizeUnit): string | null {
+    this.#times.end(this.#sink);
     if (!this.#playback && this.#opening.length === 0) return null;
     if (!this.#playback) this.#begin();
     this.#endRound();
     return this.#playback!.end(unit);
+  }
+
+  #take(row: TimedRow): void {
+    if (this.#playback) this.#place(row);
+    else if (this.#opening.push(row) === OPENING_ROWS) this.#begin();
   }
 
   #begin(): void {

@@ -160,6 +160,11 @@ describe('a stray time', () => {
     });
   });
 
+  test('does not mix up GPUs that have no index', async () => {
+    const rows = csvRows().map((row, i) => row.replace(/, \d,/, ',').replace('2024', i === 61 ? '2044' : '2024'));
+    expectTheLeak(await replayed([HEADER.replace(' index,', ''), ...rows].join('\n')));
+  });
+
   test('above a table or gpustat', async () => {
     for (const text of [tables(), gpustatText()])
       expectTheLeak(await replayed(text.replace('00:05:00 2024', '00:05:00 2004')));

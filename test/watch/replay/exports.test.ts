@@ -37,6 +37,7 @@ describe('W&B', () => {
     ['underscores', csv(table(wandbEvents((index, metric) => `system_gpu_${index}_${metric}`)))],
     ["the process's keys", jsonLines(wandbEvents((index, metric) => `gpu.process.${index}.${metric}`))],
     ["a machine's label", jsonLines(wandbEvents((index, metric) => `system.gpu.${index}.${metric}/l:rank0`))],
+    ['a row of totals', `${csv(table(events))}Total${',9000000000000'.repeat(10)}\n`],
     ['the newest row first', csv(table(events.toReversed()))],
     [
       'a spreadsheet',
@@ -196,6 +197,7 @@ describe('a named column', () => {
     ],
     ['no name, in JSON', jsonLines([{ step: 1, vram: 9 }]), {}, /may be memory: "vram"/],
     ['a wrong name', 'step,loss\n1,2\n', { memoryColumn: 'mem' }, /no column or key "mem"\. It has "step", "loss"/],
+    ['only a header', 'step,mem\n', { memoryColumn: 'mem' }, /no figure under "mem"/],
     ['an empty column', 'step,mem\n1,\n', { memoryColumn: 'mem' }, /no figure under "mem"/],
     ['no unit', board, { memoryColumn: 'Value' }, /does not say the unit of "Value".*--memory-unit/],
     ['too small a unit', board, { memoryColumn: 'Value', memoryUnit: 'bytes' }, /too little.*read as bytes/],

@@ -19,6 +19,7 @@ test.each([
   ['with no processes', gpustatText(undefined, '')],
   ['with no names', gpustatText().replaceAll('Tesla T4 |', '')],
   ['with `date` for a header', gpustatText().replace(/^\S+ {2}(.*) {2}535.*/gm, '$1')],
+  ['copied from a web page', gpustatText().replaceAll(' ', '\u00a0')],
   ['in colour', coloured('\x1b(B\x1b[m')],
   ['in colour under tmux', coloured('\x1b[m\x0f')],
   ['redrawn by -i', `\x1b[?1049h${gpustatText().replace(/^ip/gm, '\x1b[J\x1b[1;1Hip').replaceAll('\n', '\x1b[K\r\n')}`],

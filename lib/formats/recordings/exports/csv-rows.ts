@@ -1,5 +1,5 @@
 // The rows of any CSV, under the names of its header.
-import { EMPTY_ROW, QUANTITY, split, widestSplit } from '../cells';
+import { NO_READING, QUANTITY, split, widestSplit } from '../cells';
 import type { Row } from './record';
 
 /** Lightning's DeviceStatsMonitor writes a header of tens of thousands of characters. */
@@ -18,8 +18,12 @@ export class CsvRows {
     this.#given = given;
   }
 
+  get header(): readonly string[] {
+    return this.#header?.names ?? [];
+  }
+
   read(line: string): Row | null {
-    if (EMPTY_ROW.test(line)) return null;
+    if (NO_READING.test(line)) return null;
     const row = line.length > LONGEST_ROW ? null : (this.#rowIn(line) ?? this.#adopt(line));
     if (row === null && this.#header?.isWanted) this.skipped++;
     return row === 'header' ? null : row;

@@ -98,6 +98,8 @@ export class ExportReader implements LineReader {
     const hasSteps = format !== 'wandb' && !/\bsystem[./]/i.test(memoryName!);
     for (const round of timeline.rounds(sampleOf, hasSteps)) playback.add(round);
 
+    if (timeline.untimed > 0)
+      this.#sink.note(`For ${count(timeline.untimed, 'reading')}, no time could be read and a neighbour's stands in.`);
     for (const caveat of caveats) this.#sink.note(caveat);
     if (timeName !== null && !timeline.hasClock && all.length > 1) {
       this.#sink.note(`${quote(timeName)} is not a clock that goes forward, and was not used.`);
@@ -112,9 +114,10 @@ export class ExportReader implements LineReader {
   }
 
   #whyNone(): string | null {
-    const [{ memoryColumn }, { hasWantedName, names }] = [this.#given, this.#readings];
+    const [{ memoryColumn }, { names }] = [this.#given, this.#readings];
+    const hasWantedName = this.#readings.hasWantedName || this.#readings.hasMeaning(this.#csv.header);
     if (memoryColumn === undefined)
-      return hasWantedName ? "has W&B's names for a GPU, and no figure under them." : null;
+      return hasWantedName ? "has W&B's names for a GPU, and no row of figures that fits them." : null;
     if (hasWantedName) return `has no figure under ${quote(memoryColumn)}.`;
     const others = names.size === 0 ? 'No rows of CSV or JSON were found.' : `It has ${listed([...names])}.`;
     return `has no column or key ${quote(memoryColumn)}.${this.hint === null ? ` ${others}` : ''}`;

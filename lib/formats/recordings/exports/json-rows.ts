@@ -10,7 +10,8 @@ const NOT_A_NUMBER = /(?<=[:,[] ?)(?:NaN|-?Infinity)\b/g;
 
 /** Null if the text is no JSON. */
 export function jsonRows(text: string): Iterable<Row> | null {
-  const value = parseJson(text) ?? parseJson(text.replace(NOT_A_NUMBER, 'null'));
+  const isClosed = text.endsWith('}') || text.endsWith(']');
+  const value = isClosed ? parseJson(text.replace(NOT_A_NUMBER, 'null')) : null;
   return value === null ? null : rowsIn(value);
 }
 

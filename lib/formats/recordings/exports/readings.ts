@@ -67,7 +67,11 @@ export class Readings {
   }
 
   isWanted(names: readonly string[]): boolean {
-    return names.some((name) => this.#meaningOf(name)) || layoutOf(names, undefined).key >= 0;
+    return this.hasMeaning(names) || layoutOf(names, undefined).key >= 0;
+  }
+
+  hasMeaning(names: readonly string[]): boolean {
+    return names.some((name) => this.#meaningOf(name));
   }
 
   /** True if the row has a name that holds readings. */
@@ -142,8 +146,8 @@ export class Readings {
     return {
       // Times from two columns do not make one clock.
       stamp: timeName === this.timeName ? stampIn(cells[layout.time]!, cells[layout.date], timeName) : null,
-      step: countIn(cells[layout.step]),
-      epoch: countIn(cells[layout.epoch]),
+      step: countIn(cells[layout.step], DOUBTFUL),
+      epoch: countIn(cells[layout.epoch], null),
       maybeIndex: indexIn(cells[layout.maybeGpu]),
     };
   }
@@ -172,8 +176,8 @@ function indexIn(cell: string | undefined): number | null {
   return digits === undefined ? null : Number(digits);
 }
 
-function countIn(cell: string | undefined): number | null {
+function countIn(cell: string | undefined, grouping: RegExp | null): number | null {
   const digits = QUANTITY.exec(cell ?? '')?.[1];
-  const value = digits === undefined ? NaN : readNumber(digits, null);
+  const value = digits === undefined ? NaN : readNumber(digits, grouping);
   return value >= 0 && value <= Number.MAX_SAFE_INTEGER ? value : null;
 }

@@ -13,6 +13,8 @@ const LEAST_EPOCHS = 5;
 
 export interface Timeline {
   hasClock: boolean;
+  /** How many readings lack the time that the others have. */
+  untimed: number;
   hasEpochs: boolean;
   /** `hasSteps`: the column of steps counts the job's. */
   rounds(sampleOf: (reading: Reading) => GpuSample, hasSteps: boolean): Iterable<Round>;
@@ -45,6 +47,7 @@ export function timelineOf(readings: Reading[], isInBlocks: boolean): Timeline {
   const hasEpochs = isOneRun && epochs.size >= LEAST_EPOCHS;
   return {
     hasClock,
+    untimed: hasClock ? readings.length - stamps.length : 0,
     hasEpochs,
     *rounds(sampleOf, hasSteps) {
       const progressTo = isOneRun ? progressFollower(hasEpochs, hasSteps) : () => [];
