@@ -80,6 +80,17 @@ describe('W&B', () => {
     expect(events).toContainEqual(expect.objectContaining({ message: expect.stringContaining('GPU 1 of early') }));
   });
 
+  test('runs that share a name count once, by the fullest, also when it skips a beat', async () => {
+    const rows = upTo(40).flatMap((beat) =>
+      upTo(4)
+        .map((run) => [30 * beat + run / 10, (12_000 - 1000 * run) * MiB])
+        .slice(beat % 7 === 3 ? 1 : 0),
+    );
+    const { devices, notes } = await replayed(csv([['_runtime', 'a - system/gpu.0.memoryAllocatedBytes'], ...rows]));
+    expect(devices[0].series.map(({ usedBytes }) => usedBytes)).toEqual(upTo(20).map(() => 12_000 * MiB));
+    expect(notes).toContainEqual(expect.stringContaining('share a name'));
+  });
+
   test('a share of the card is no size until the card is given', async () => {
     const text = wandbChart(undefined, 'memoryAllocated', (size) => (100 * size) / TOTAL);
     const recording = await replayed(text);

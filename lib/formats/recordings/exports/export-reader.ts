@@ -72,14 +72,15 @@ export class ExportReader implements LineReader {
     const problem = settleSizes(this.#readings, description.unit);
     if (problem !== null) return problem;
     settleIndices(all);
-    const timeline = timelineOf(all, isInBlocks);
+    const areSystemMetrics = this.#vocabulary === wandb || /\bsystem[./]/i.test(memoryName!);
+    const timeline = timelineOf(all, isInBlocks, areSystemMetrics);
     if (timeColumn !== undefined && !timeline.hasClock)
       return `has no column ${quote(timeColumn)} with times that go forward.`;
     return this.#play(timeline, description);
   }
 
   #play(timeline: Timeline, { unit, memory, caveats }: Description): string | null {
-    const [{ all, memoryName, timeName, hosts }, { format }] = [this.#readings, this.#vocabulary];
+    const [{ all, timeName, hosts }, { format }] = [this.#readings, this.#vocabulary];
     const share = highestShare(all);
     const playback = new Playback(this.#sink, this.#given, {
       format,
@@ -94,12 +95,12 @@ export class ExportReader implements LineReader {
           : `the file has only its share of the card, at most ${share.toFixed(1)}%. Give the card with --gpu.`,
     });
     const sampleOf = sampler(all, format === 'wandb' ? 'nvml' : 'trainer-log', this.#given.card);
-    // A tracker numbers its system metrics by a count of its own.
-    const hasSteps = format !== 'wandb' && !/\bsystem[./]/i.test(memoryName!);
-    for (const round of timeline.rounds(sampleOf, hasSteps)) playback.add(round);
+    for (const round of timeline.rounds(sampleOf)) playback.add(round);
 
     if (timeline.untimed > 0)
       this.#sink.note(`For ${count(timeline.untimed, 'reading')}, no time could be read and a neighbour's stands in.`);
+    if (timeline.mixesRuns)
+      this.#sink.note('Several runs seem to share a name. The fullest reading of each minute is used.');
     for (const caveat of caveats) this.#sink.note(caveat);
     if (timeName !== null && !timeline.hasClock && all.length > 1) {
       this.#sink.note(`${quote(timeName)} is not a clock that goes forward, and was not used.`);

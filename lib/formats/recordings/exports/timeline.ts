@@ -10,18 +10,26 @@ import type { Moment, Reading } from './readings';
 const FORWARD_FACTOR = 4;
 /** With fewer epochs the watcher would wait for more, and the readings by themselves say more. */
 const LEAST_EPOCHS = 5;
+/** No tracker samples a GPU twice within `seconds`. If `times` readings are that close, they are of several runs. */
+const BUNCHED = { seconds: 0.5, times: 10 };
+/** Twice W&B's longest usual interval, so that a run that skips a beat is still in each round. */
+const MIXED_ROUND_SECONDS = 60;
 
 export interface Timeline {
   hasClock: boolean;
   /** How many readings lack the time that the others have. */
   untimed: number;
   hasEpochs: boolean;
-  /** `hasSteps`: the column of steps counts the job's. */
-  rounds(sampleOf: (reading: Reading) => GpuSample, hasSteps: boolean): Iterable<Round>;
+  /** Runs that share a name share a column. Only the fullest of each minute is played, or they would pass for a trend. */
+  mixesRuns: boolean;
+  rounds(sampleOf: (reading: Reading) => GpuSample): Iterable<Round>;
 }
 
-/** `isInBlocks`: the rows may be in order of something other than time. Sorts `readings` where that is safe. */
-export function timelineOf(readings: Reading[], isInBlocks: boolean): Timeline {
+/**
+ * Sorts `readings` where that is safe. `isInBlocks`: the rows may be in order of something other than time.
+ * `areSystemMetrics`: a tracker took them by its own timer, and numbered them by a count of its own.
+ */
+export function timelineOf(readings: Reading[], isInBlocks: boolean, areSystemMetrics: boolean): Timeline {
   const stamps = readings.flatMap(({ moment }) => moment.stamp ?? []);
   const steps = stamps.slice(1).map((stamp, i) => secondsBetween(stamps[i]!, stamp));
   const [forward, back] = [steps.filter((step) => step > 0).length, steps.filter((step) => step < 0).length];
@@ -45,19 +53,23 @@ export function timelineOf(readings: Reading[], isInBlocks: boolean): Timeline {
   const isOneRun = readings.every(({ host }) => host === readings[0]!.host);
   const epochs = new Set(readings.flatMap(({ moment: { epoch } }) => (epoch === null ? [] : Math.floor(epoch))));
   const hasEpochs = isOneRun && epochs.size >= LEAST_EPOCHS;
+  const mixesRuns = areSystemMetrics && hasClock && areBunched(readings);
   return {
     hasClock,
     untimed: hasClock ? readings.length - stamps.length : 0,
     hasEpochs,
-    *rounds(sampleOf, hasSteps) {
-      const progressTo = isOneRun ? progressFollower(hasEpochs, hasSteps) : () => [];
+    mixesRuns,
+    *rounds(sampleOf) {
+      const progressTo = isOneRun ? progressFollower(hasEpochs, !areSystemMetrics) : () => [];
       let [first, samples] = [readings[0]!.moment, new Map<string, GpuSample>()];
       const round = (): Round => ({ samples: [...samples.values()], stamp: first.stamp, progress: progressTo(first) });
       for (const reading of readings) {
         const [{ moment }, sample] = [reading, sampleOf(reading)];
-        const isLater =
-          hasClock && first.stamp && moment.stamp && Math.abs(secondsBetween(first.stamp, moment.stamp)) >= 1;
-        if (samples.has(sample.id) || isLater) {
+        const gap = hasClock ? (secondsApart(first, moment) ?? 0) : 0;
+        const rival = samples.get(sample.id);
+        if (mixesRuns && gap < MIXED_ROUND_SECONDS) {
+          if (rival && (rival.usedBytes ?? -1) >= (sample.usedBytes ?? -1)) continue;
+        } else if (rival || gap >= 1) {
           yield round();
           [first, samples] = [moment, new Map<string, GpuSample>()];
         }
@@ -66,6 +78,21 @@ export function timelineOf(readings: Reading[], isInBlocks: boolean): Timeline {
       yield round();
     },
   };
+}
+
+function areBunched(readings: readonly Reading[]): boolean {
+  const latest = new Map<string, Moment>();
+  let bunched = 0;
+  for (const { host, index, moment } of readings) {
+    const before = latest.get(`${index} ${host}`);
+    if (before && (secondsApart(before, moment) ?? Infinity) < BUNCHED.seconds) bunched++;
+    latest.set(`${index} ${host}`, moment);
+  }
+  return bunched >= BUNCHED.times;
+}
+
+function secondsApart({ stamp: earlier }: Moment, { stamp: later }: Moment): number | null {
+  return earlier && later && Math.abs(secondsBetween(earlier, later));
 }
 
 function progressFollower(hasEpochs: boolean, hasSteps: boolean): (moment: Moment) => RunInput[] {
