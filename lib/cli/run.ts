@@ -3,10 +3,13 @@ import { InvalidArgumentError, type Command } from 'commander';
 import type { Observation } from '../contract/estimate';
 import type { JobEvent, JobResult } from '../contract/run';
 import { runEventLines, runResultLines } from '../report/run-view';
+import { hasReaderLeft, OUTPUT_LOST } from '../run/destinations';
 import type { RunOptions } from '../run/options';
-import { runJob } from '../run/run-job';
+import { runSteeredJob } from '../run/run-job';
 import { deviceFlag, wholeNumber } from './flags';
 import { addJobFlags, gpuFrom, jobFrom, observation, type JobFlags } from './job-flags';
+import { jobOutput } from './job-output';
+import { JobSignals } from './job-signals';
 import { EXIT_BAD_NEWS, printJson, tell } from './output';
 
 interface RunFlags extends JobFlags {
@@ -26,7 +29,6 @@ interface RunFlags extends JobFlags {
   json?: boolean;
 }
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 /** After a signal, a reader that has stalled must not keep us here. */
 const FLUSH_PATIENCE_MS = 1000;
 
@@ -61,23 +63,30 @@ export function defineRun(program: Command): void {
 
 async function run(command: string, args: string[], { json, ...flags }: RunFlags, self: Command): Promise<void> {
   const isJson = json ?? self.parent!.opts<RunFlags>().json;
+  const signals = new JobSignals();
   // The job goes on when nobody reads its output any more, and so must we.
   for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners('error').on('error', () => {});
-  const options = await optionsFrom(flags);
-  // With a listener here, the library leaves it to us how this process ends.
-  let received: NodeJS.Signals | undefined;
-  const note = (signal: NodeJS.Signals): void => void (received ??= signal);
-  for (const signal of SIGNALS) process.on(signal, note);
+  if (isJson) process.stdout.once('error', noteLostEvents);
   try {
     const onEvent = isJson ? printJson : (event: JobEvent) => runEventLines(event).forEach(tell);
-    const result = await runJob({ ...options, command, args, onEvent, stdout: isJson ? process.stderr : undefined });
+    const stderr = jobOutput(process.stderr);
+    const outputs = { stdout: isJson ? stderr : jobOutput(process.stdout), stderr };
+    const result = await runSteeredJob({ ...(await optionsFrom(flags)), command, args, onEvent, ...outputs }, signals);
     if (isJson) printJson({ type: 'result', ...result });
     else runResultLines(result).forEach(tell);
-    process.exitCode = exitCodeOf(result, received);
-    if (received) setTimeout(() => process.exit(), FLUSH_PATIENCE_MS).unref();
+    // The bare command would have failed on its write.
+    if (result.warnings.some(({ code }) => code === OUTPUT_LOST)) process.exitCode = EXIT_BAD_NEWS;
+    process.exitCode = exitCodeOf(result, signals.received) || process.exitCode;
+    if (signals.received) setTimeout(() => process.exit(), FLUSH_PATIENCE_MS).unref();
   } finally {
-    for (const signal of SIGNALS) process.off(signal, note);
+    signals.release();
   }
+}
+
+function noteLostEvents(error: Error): void {
+  if (hasReaderLeft(error)) return;
+  tell(`Events are lost (${error.message}). The job goes on.`);
+  process.exitCode ||= EXIT_BAD_NEWS;
 }
 
 async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptions, 'command'>> {

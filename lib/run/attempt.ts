@@ -13,6 +13,7 @@ import { watchNewJob, type Watcher } from '../watch/watcher';
 import type { Place, Request } from './admit';
 import { Checkpoints, type Checkpoint } from './checkpoints';
 import { startChild, type Child } from './child';
+import { isOneDestination } from './destinations';
 import { Footprint } from './footprint';
 import { followOutput } from './output';
 import { probeChannel } from './probe-channel';
@@ -53,7 +54,8 @@ export async function runAttempt(plan: Plan): Promise<Ending> {
     ...place.env,
   };
   const probe = options.probe === false ? null : probeChannel(options.probe === true, inherited, plan.announcer);
-  const child = await startChild({ command, args, cwd, env: { ...inherited, ...env, ...probe?.env }, stdin, graceMs });
+  const launch = { command, args, cwd, stdin, graceMs, isMerged: isOneDestination(options) };
+  const child = await startChild({ ...launch, env: { ...inherited, ...env, ...probe?.env } });
   plan.onSpawn(child);
   try {
     return await follow(plan, child, { command, args, env: { ...recipe.addedEnv(settings), ...env } }, probe?.path);
@@ -91,6 +93,7 @@ async function follow(
       if (resume) checkpoints.push(text);
       if (restarter) setImmediate(() => restarter.onProgress());
     },
+    onLoss: ({ code, message }) => announcer.warn(code, message),
   });
 
   const job = recipe.job(settings);

@@ -1,11 +1,12 @@
 // The one place where a job is spawned, and where it is ended.
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { closeSync, existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, WatchGpuError } from '../contract/error';
 import type { Environment } from '../admission/options';
+import { openPipes } from './pipes';
 import { processTree, type ProcessTree } from './process-tree';
 
 export interface Launch {
@@ -13,7 +14,9 @@ export interface Launch {
   args: readonly string[];
   cwd: string | undefined;
   env: Environment;
-  stdin: 'inherit' | 'ignore';
+  stdin: 'inherit' | 'ignore' | number;
+  /** Its stdout and stderr share a pipe, where they can. */
+  isMerged: boolean;
   graceMs: number;
 }
 
@@ -41,16 +44,22 @@ export async function startChild(launch: Launch): Promise<Child> {
   const mark = crypto.randomUUID();
   // A list, since a job may itself run jobs.
   const env = { ...launch.env, WATCHGPU_JOBS: [launch.env.WATCHGPU_JOBS ?? [], mark].flat().join(' ') };
+  const pipes = await openPipes(launch.isMerged ? 1 : 2);
+  const [out = 'pipe', errors = out] = pipes.map(({ writer }) => writer);
+  const readers = pipes.map(({ reader }) => reader);
   try {
-    const spawned = spawn(command, args, { cwd, env, stdio: [stdin, 'pipe', 'pipe'], detached: HAS_SESSIONS });
+    const spawned = spawn(command, args, { cwd, env, stdio: [stdin, out, errors], detached: HAS_SESSIONS });
     if (spawned.pid === undefined) throw (await once(spawned, 'error'))[0];
-    return new Child(spawned, mark, launch.graceMs);
+    return new Child(spawned, readers, mark, launch.graceMs);
   } catch (cause) {
+    for (const reader of readers) reader.destroy();
     throw new WatchGpuError(
       'spawn-failed',
       `${JSON.stringify(command)} cannot be started: ${explain(cause, launch)}.`,
       { cause },
     );
+  } finally {
+    for (const { writer } of pipes) closeSync(writer);
   }
 }
 
@@ -60,22 +69,24 @@ export class Child {
   readonly #graceMs: number;
   #members: number[];
   #killAt = Infinity;
+  #isGone = false;
   #wake = (): void => {};
 
   /** It was told to stop before it had ended by itself. */
   wasInterrupted = false;
   readonly pid: number;
   readonly stdout: Readable;
-  readonly stderr: Readable;
+  /** Null where `stdout` carries both. */
+  readonly stderr: Readable | null;
   /** Resolves when the whole tree is gone. */
   readonly exit: Promise<Exit>;
 
-  constructor(spawned: ChildProcess, mark: string, graceMs: number) {
+  constructor(spawned: ChildProcess, pipes: readonly Readable[], mark: string, graceMs: number) {
     this.#process = spawned;
     this.#graceMs = graceMs;
     this.pid = spawned.pid!;
-    this.stdout = spawned.stdout!;
-    this.stderr = spawned.stderr!;
+    this.stdout = pipes[0] ?? spawned.stdout!;
+    this.stderr = pipes[1] ?? spawned.stderr;
     this.#members = [this.pid];
     this.#tree = processTree(this.pid, mark, () => !this.isRunning);
     this.exit = this.#supervise();
@@ -88,6 +99,15 @@ export class Child {
   owns(pid: number): boolean {
     if (!this.#members.includes(pid)) this.#members = this.#tree.scan();
     return this.#members.includes(pid);
+  }
+
+  /** Only to the first process, as `kill` does: a data loader's workers would die of it. */
+  signal(signal: NodeJS.Signals): void {
+    this.#process.kill(signal);
+  }
+
+  signalAll(signal: NodeJS.Signals): void {
+    if (!this.#isGone) this.#tree.signal(signal);
   }
 
   /** SIGKILL follows after the grace period. */
@@ -124,6 +144,7 @@ export class Child {
       if (leftovers > 0) this.stop('SIGTERM');
     }
     const survivors = this.#killAt === Infinity ? [] : await this.#enforce();
+    this.#isGone = true;
     guard?.kill('SIGKILL');
     if (this.isRunning && !survivors.includes(this.pid)) await once(this.#process, 'exit');
     this.#process.unref();
@@ -151,7 +172,8 @@ export class Child {
 /** No code of ours runs after SIGKILL or a crash, but the pipe to this little process closes. It sees only a number. */
 function startGuard(group: number): ChildProcess | null {
   if (!HAS_SESSIONS) return null;
-  const args = ['-c', 'read _; kill -s KILL -- "-$1"', 'watchgpu-guard', `${group}`];
+  // A scheduler may send its signals to every process.
+  const args = ['-c', 'trap "" HUP USR1 USR2; read _; kill -s KILL -- "-$1"', 'watchgpu-guard', `${group}`];
   try {
     return spawn('/bin/sh', args, { stdio: ['pipe', 'ignore', 'ignore'], detached: true }).on('error', () => {});
   } catch {

@@ -1,9 +1,10 @@
 // Passes the job's output on, and reads it: all of it for the diagnosis, and as much as it can afford for progress.
+import type { JobWarning } from '../contract/run';
 import { KiB, MiB } from '../contract/units';
 import { LONGEST_LINE } from '../formats/lines';
 import { pieceDecoder } from '../formats/text';
 import type { Child } from './child';
-import type { RunOptions } from './options';
+import { lossWarning, type Outputs } from './destinations';
 import { relay } from './relay';
 
 export interface OutputListener {
@@ -11,6 +12,7 @@ export interface OutputListener {
   onLog(text: string): void;
   /** Whole lines. */
   onProgress(text: string): void;
+  onLoss(warning: JobWarning): void;
 }
 
 /** Parsing a line for progress costs many times what copying it does. No progress bar prints as much as this. */
@@ -20,7 +22,7 @@ const PROGRESS_SIGN = /poch|\dG |GiB|Train: |steps/;
 const MOST_HELD_BACK = MiB;
 
 /** Returns what waits for the last of the output, once the job is gone. */
-export function followOutput(child: Child, options: RunOptions, listener: OutputListener): () => Promise<void> {
+export function followOutput(child: Child, options: Outputs, listener: OutputListener): () => Promise<void> {
   const thin = thinner();
   // The two pipes are read in no fixed order, and a traceback that came before the progress would seem survived.
   let heldBack = '';
@@ -38,10 +40,9 @@ export function followOutput(child: Child, options: RunOptions, listener: Output
     setImmediate(() => child.stdout.isPaused() || !child.isRunning || releaseErrors());
     listener.onProgress(thin(text));
   });
-  const drains = [
-    relay(child.stdout, options.stdout ?? process.stdout, out),
-    relay(child.stderr, options.stderr ?? process.stderr, errors),
-  ];
+  const lose = (stream: string) => (error: unknown) => listener.onLoss(lossWarning(stream, error));
+  const drains = [relay(child.stdout, options.stdout ?? process.stdout, out, lose(child.stderr ? 'stdout' : 'output'))];
+  if (child.stderr) drains.push(relay(child.stderr, options.stderr ?? process.stderr, errors, lose('stderr')));
   return async () => {
     await Promise.all(drains.map((drain) => drain()));
     out();

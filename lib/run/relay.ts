@@ -2,25 +2,36 @@
 import type { Readable } from 'node:stream';
 
 type Destination = NodeJS.WritableStream;
+/** Gets the error of an `error` event, and something else on `close`. */
+type OnBreak = (cause?: unknown) => void;
 
 /** Only a process that could not be ended keeps a pipe open after the tree has gone. */
 const DRAIN_PATIENCE_MS = 1000;
+/** A full disk may have room again. */
+const MAY_PASS: readonly unknown[] = ['ENOSPC', 'EDQUOT', 'EFBIG'];
 
-const breakListeners = new WeakMap<Destination, { calls: Set<() => void>; callAll: () => void }>();
+const breakListeners = new WeakMap<Destination, { calls: Set<OnBreak>; callAll: OnBreak }>();
 
-/** Returns what to call when the writers are gone. The rest is no more than a pipe holds, so it waits for no reader. */
+/**
+ * Returns what to call when the writers are gone. The rest is no more than a pipe holds, so it waits for no reader.
+ * `onLoss` is called for output that does not arrive, with the error if there was one.
+ */
 export function relay(
   source: Readable,
   to: Destination | 'ignore',
   onChunk: (chunk: Buffer) => void,
+  onLoss: (error: unknown) => void,
 ): () => Promise<void> {
   let destination = to === 'ignore' ? null : to;
   let unwritten = 0;
+  let failure: unknown;
   let [isDraining, hasEnded] = [false, false];
 
   /** As when piped into `head`. The job goes on, and its output is still read. */
-  const drop = (): void => {
-    destination = null;
+  const drop: OnBreak = (cause) => {
+    const error = typeof cause === 'object' ? (cause as NodeJS.ErrnoException | null) : null;
+    if (error) onLoss((failure ??= error));
+    if (!MAY_PASS.includes(error?.code) || !destination?.writable) destination = null;
     source.resume();
   };
   const leave = destination && whenBroken(destination, drop);
@@ -29,10 +40,10 @@ export function relay(
     if (leave && hasEnded && unwritten === 0) setImmediate(leave);
   };
   const write = (chunk: Buffer): void => {
-    if (destination === null) return;
+    if (destination === null) return to === 'ignore' ? undefined : onLoss(failure);
     unwritten++;
     const hasRoom = destination.write(chunk, (error) => {
-      if (error) drop();
+      if (error) drop(error);
       if (--unwritten === 0) source.resume();
       leaveIfDone();
     });
@@ -53,10 +64,10 @@ export function relay(
 }
 
 /** One pair of listeners a destination, however many jobs write to it. Returns what cancels the call. */
-function whenBroken(destination: Destination, call: () => void): () => void {
+function whenBroken(destination: Destination, call: OnBreak): () => void {
   if (!breakListeners.has(destination)) {
-    const calls = new Set<() => void>();
-    breakListeners.set(destination, { calls, callAll: () => calls.forEach((each) => each()) });
+    const calls = new Set<OnBreak>();
+    breakListeners.set(destination, { calls, callAll: (cause) => calls.forEach((each) => each(cause)) });
   }
   const { calls, callAll } = breakListeners.get(destination)!;
   if (calls.add(call).size === 1) destination.on('error', callAll).on('close', callAll);

@@ -1,9 +1,7 @@
 // rich, which draws Lightning's bar, prints nothing on a pipe until the run is over. It can be told that it has a
 // terminal. It then also colours, redraws, wraps the job's own lines and moves stderr to stdout, which would ruin a log.
 import type { Environment } from '../admission/options';
-import type { RunOptions } from './options';
-
-type Outputs = Pick<RunOptions, 'stdout' | 'stderr'>;
+import type { Outputs } from './destinations';
 
 const AS_TERMINAL = { TTY_COMPATIBLE: '1', TTY_INTERACTIVE: '1' };
 /** rich draws nothing on these. */

@@ -19,8 +19,20 @@ export function runJob(options: RunOptions): Promise<JobResult> {
   return new JobRun(checkedCopy(options)).run();
 }
 
+/** What the command adds, since its process stands in for the job. */
+export interface Steering {
+  /** These do not stop the job. */
+  readonly ignored: readonly NodeJS.Signals[];
+  onSpawn(child: Child): void;
+}
+
+export function runSteeredJob(options: RunOptions, steering: Steering): Promise<JobResult> {
+  return new JobRun(checkedCopy(options), steering).run();
+}
+
 class JobRun {
   readonly #options: RunOptions;
+  readonly #steering: Steering | undefined;
   readonly #recipe: Recipe;
   readonly #announcer: Announcer;
   readonly #recovery: Recovery;
@@ -31,8 +43,9 @@ class JobRun {
   #child: Child | null = null;
   #stopSignal: NodeJS.Signals = 'SIGTERM';
 
-  constructor(options: RunOptions) {
+  constructor(options: RunOptions, steering?: Steering) {
     this.#options = options;
+    this.#steering = steering;
     this.#recipe = new Recipe(options);
     this.#announcer = new Announcer(options.onEvent);
     this.#recovery = new Recovery(options, this.#recipe);
@@ -44,6 +57,7 @@ class JobRun {
     const abort = (): void => this.#stop('SIGTERM', 'The run was aborted by its signal.');
     let hasHadSignal = false;
     const onSignal = (name: NodeJS.Signals): void => {
+      if (this.#steering?.ignored.includes(name)) return;
       // A second Ctrl-C does not wait.
       this.#stop(hasHadSignal && name === 'SIGINT' ? 'SIGKILL' : name, `The run was stopped by ${name}.`);
       hasHadSignal = true;
@@ -104,6 +118,7 @@ class JobRun {
       if (foreseen || signal.aborted) return foreseen;
       const onSpawn = (child: Child): void => {
         this.#child = child;
+        this.#steering?.onSpawn(child);
         if (signal.aborted) child.stop(this.#stopSignal);
       };
       ending = await runAttempt({
