@@ -105,6 +105,11 @@ Napi::Value BlockedMs(const Napi::CallbackInfo& info) {
   return Napi::Number::New(info.Env(), static_cast<double>(CallGate::BlockedMs()));
 }
 
+Napi::Value CountInputReads(const Napi::CallbackInfo& info) {
+  const int64_t count = platform::CountInputReads();
+  return count < 0 ? info.Env().Null() : Napi::Number::New(info.Env(), static_cast<double>(count));
+}
+
 // A worker can be terminated while it loads us. Defining properties then fails, which must not abort the process.
 template <auto function>
 void Export(Napi::Env env, Napi::Object exports, const char* name) {
@@ -120,6 +125,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   Export<Select>(env, exports, "select");
   Export<TakeRanges>(env, exports, "takeRanges");
   Export<BlockedMs>(env, exports, "blockedMs");
+  Export<CountInputReads>(env, exports, "countInputReads");
   return exports;
 }
 

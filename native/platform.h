@@ -17,4 +17,7 @@ void KeepAddonLoaded();
 // Empty when the operating system does not tell.
 std::string ProcessName(uint32_t pid);
 
+// Rises when any process has read from our stdin since the previous call. Negative when that cannot be told.
+int64_t CountInputReads();
+
 }  // namespace watchgpu::platform

@@ -1,5 +1,8 @@
 #include <dlfcn.h>
+#include <sys/inotify.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
@@ -41,6 +44,17 @@ std::string ProcessName(uint32_t pid) {
   const size_t length = std::fread(name, 1, sizeof name, file);
   std::fclose(file);
   return std::string(name, length > 0 ? length - 1 : 0);
+}
+
+// Node's own file watcher does not ask for reads. The descriptor is never closed, since that blocks for milliseconds.
+int64_t CountInputReads() {
+  static const int events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+  static std::atomic<int64_t> count{0};
+  if (inotify_add_watch(events, "/proc/self/fd/0", IN_ACCESS) < 0) return -1;
+  // The kernel merges like events, so the queue stays short.
+  inotify_event event;
+  while (read(events, &event, sizeof event) > 0) ++count;
+  return count;
 }
 
 }  // namespace watchgpu::platform

@@ -29,4 +29,6 @@ void KeepAddonLoaded() {
 // NVML's own answer is used instead.
 std::string ProcessName(uint32_t) { return {}; }
 
+int64_t CountInputReads() { return -1; }
+
 }  // namespace watchgpu::platform

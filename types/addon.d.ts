@@ -16,6 +16,8 @@ export interface Addon {
   takeRanges(connection: number): string;
   /** How long the NVML call in flight has taken so far. */
   blockedMs(): number;
+  /** Rises when any process has read from our stdin since the previous call. Null where that cannot be told. */
+  countInputReads(): number | null;
 }
 
 export interface RawPlace {

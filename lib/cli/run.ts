@@ -17,6 +17,7 @@ interface RunFlags extends JobFlags {
   free?: string;
   retries?: number;
   resumeArg?: string[];
+  startOver?: boolean;
   history?: string;
   observed?: Observation[];
   device?: string[];
@@ -41,6 +42,7 @@ export function defineRun(program: Command): void {
     .passThroughOptions()
     .option('--retries <count>', 'further attempts after a memory failure (default: 0)', amount)
     .option('--resume-arg <arg>', 'added to continue from a checkpoint; repeat it for each word', collect)
+    .option('--start-over', 'allow a retry that begins again after more than half of the work')
     .option('--model <model>', 'as for estimate, if the command line does not say')
     .option('--free <size>', 'or the room to wait for, such as 10GiB')
     .option('--probe', "see PyTorch's own memory figures and steps, with no change to the job")
@@ -91,7 +93,7 @@ function noteLostEvents(error: Error): void {
 
 async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptions, 'command'>> {
   const { model, free, retries, resumeArg, history, observed, device, wait, grace, ...rest } = flags;
-  const { epochs, interval, record, probe, batchSize, workers, ...jobFlags } = rest;
+  const { startOver, epochs, interval, record, probe, batchSize, workers, ...jobFlags } = rest;
   const room = await gpuFrom(free, undefined);
   if (typeof room === 'string')
     throw new RangeError(`--free must be a size such as 10GiB; got ${JSON.stringify(free)}`);
@@ -101,7 +103,7 @@ async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptio
     resume: resumeArg && { args: resumeArg },
     waitTimeoutMs: wait && wait * 1000,
     graceMs: grace && grace * 1000,
-    ...{ batchSize, workers, retries, history, observed, record, probe },
+    ...{ batchSize, workers, retries, startOver, history, observed, record, probe },
     ...{ devices: device, totalEpochs: epochs, intervalMs: interval },
   };
 }

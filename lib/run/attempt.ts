@@ -11,27 +11,28 @@ import { noGpu } from '../telemetry/no-gpu-feed';
 import type { WatchOptions } from '../watch/options';
 import { watchNewJob, type Watcher } from '../watch/watcher';
 import type { Place, Request } from './admit';
-import { Checkpoints, type Checkpoint } from './checkpoints';
+import type { Checkpoint } from './checkpoints';
 import { startChild, type Child } from './child';
 import { isOneDestination } from './destinations';
 import { Footprint } from './footprint';
+import type { JobInput } from './input';
 import { followOutput } from './output';
 import { probeChannel } from './probe-channel';
 import { Restarter, type Restart } from './restarter';
 import { richBarEnv } from './rich-bar';
+import { Trail, type Aftermath } from './trail';
 
 export interface Plan extends Request {
   place: Place;
   change: JobChange | null;
   resumedFrom: Checkpoint | null;
+  input: JobInput;
   onSpawn(child: Child): void;
 }
 
-export interface Ending {
+export interface Ending extends Aftermath {
   attempt: Attempt;
   footprint: Footprint;
-  /** The latest of this attempt that is known to be complete. */
-  checkpoint: Checkpoint | null;
   restart: Restart | null;
   survivors: number[];
   /** What the log says by itself, for an attempt that did not fail. */
@@ -54,11 +55,20 @@ export async function runAttempt(plan: Plan): Promise<Ending> {
     ...place.env,
   };
   const probe = options.probe === false ? null : probeChannel(options.probe === true, inherited, plan.announcer);
-  const launch = { command, args, cwd, stdin, graceMs, isMerged: isOneDestination(options) };
-  const child = await startChild({ ...launch, env: { ...inherited, ...env, ...probe?.env } });
+  const [trail, reopened] = [new Trail(plan), await plan.input.reopen?.()];
+  const launch = { command, args, cwd, stdin: reopened?.fd ?? stdin, graceMs, isMerged: isOneDestination(options) };
+  const child = await startChild({ ...launch, env: { ...inherited, ...env, ...probe?.env } }).finally(
+    () => void reopened?.close(),
+  );
   plan.onSpawn(child);
   try {
-    return await follow(plan, child, { command, args, env: { ...recipe.addedEnv(settings), ...env } }, probe?.path);
+    return await follow(
+      plan,
+      child,
+      trail,
+      { command, args, env: { ...recipe.addedEnv(settings), ...env } },
+      probe?.path,
+    );
   } catch (error) {
     child.stop('SIGTERM');
     await child.exit;
@@ -71,26 +81,32 @@ export async function runAttempt(plan: Plan): Promise<Ending> {
 async function follow(
   plan: Plan,
   child: Child,
+  trail: Trail,
   line: Pick<Attempt, 'command' | 'args' | 'env'>,
   probe: string | undefined,
 ): Promise<Ending> {
-  const { options, recipe, settings, place, announcer, resumedFrom } = plan;
+  const { options, recipe, settings, place, announcer, resumedFrom, input } = plan;
   const startedAt = performance.now();
   void place.lease?.attach(child.pid);
 
   // The diagnoser reads its options when it ends, and most are known only then.
   const circumstances: DiagnoseOptions = {};
   const diagnoser = createDiagnoser(circumstances);
-  const [progress, checkpoints] = [new PassThrough().resume(), new Checkpoints()];
+  const [progress, { checkpoints, saves, clues }] = [new PassThrough().resume(), trail];
   const footprint = new Footprint(place.devices, (pid) => child.owns(pid));
   const watcher = watch(plan, { pid: child.pid, progress, probe })?.on('sample', (sample) => footprint.see(sample));
   const [{ resume }, isWatched] = [options, place.devices.length > 0];
-  const restarter = resume && watcher && new Restarter({ child, watcher, checkpoints, resume, resumedFrom, announcer });
+  const restarter =
+    resume && watcher && new Restarter({ child, watcher, checkpoints, saves, input, resume, resumedFrom, announcer });
+  trail.ram?.follow(child.exit, watcher);
   const drain = followOutput(child, options, {
-    onLog: (text) => diagnoser.push(text),
+    onLog(text) {
+      diagnoser.push(text);
+      clues.read(text);
+    },
     onProgress(text) {
       if (isWatched) progress.write(text);
-      if (resume) checkpoints.push(text);
+      trail.readProgress(text);
       if (restarter) setImmediate(() => restarter.onProgress());
     },
     onLoss: ({ code, message }) => announcer.warn(code, message),
@@ -136,13 +152,14 @@ async function follow(
   const outcome = plan.signal.aborted && child.wasInterrupted ? 'aborted' : ownOutcome;
   if (outcome === 'failed') {
     const [gpu, observed] = [footprint.device, plan.observed];
-    Object.assign(circumstances, { job, gpu, observed, exitCode, exitSignal, report: seen });
+    const ran = recipe.job({ ...settings, batch: clues.batch ?? settings.batch });
+    Object.assign(circumstances, { job: ran, gpu, observed, exitCode, exitSignal, report: seen });
   }
   const diagnosis = outcome === 'failed' ? readLog() : null;
   const { peakBytes } = footprint;
   const [ending, leaks] = [{ outcome, exitCode, exitSignal, durationSeconds } as const, seen?.leaks ?? []];
   const attempt = { ...start, ...ending, peakBytes, report, leaks, diagnosis };
-  return { attempt, footprint, checkpoint: restart?.checkpoint ?? checkpoints.complete, restart, survivors, readLog };
+  return { ...(await trail.end(seen, outcome === 'failed')), attempt, footprint, restart, survivors, readLog };
 }
 
 function watch(

@@ -51,6 +51,8 @@ export interface RunOptions extends Omit<WatchOptions, 'pid' | 'progress' | 'pro
   retries?: number | undefined;
   /** How to continue from a checkpoint. With it, a job whose memory creeps is restarted. */
   resume?: ResumeOptions | undefined;
+  /** Allows a retry that begins again after more than half of the planned work. Default: false. */
+  startOver?: boolean | undefined;
   /** Loads the Python probe into the job. Default: only a probe that the job imports is heard; `false` ignores that too. */
   probe?: boolean | undefined;
   /** What other runs of the job showed, as for `estimate`. */
@@ -93,6 +95,7 @@ const OPTIONS: Record<keyof RunOptions, v.GenericSchema> = {
   workers: CHECKED_LATER,
   retries: numberIn({ min: 0, max: MOST_RETRIES, integer: true }),
   ...v.entriesFromList(['resume', 'observed'], CHECKED_LATER),
+  startOver: SWITCH,
   history: PATH,
   ledger: PATH,
   waitTimeoutMs: TIME_LIMIT,

@@ -105,6 +105,12 @@ export class Recipe {
     return words.slice(1);
   }
 
+  /** The arguments and the values that `resume` adds. */
+  resumeWords(settings: Settings): string[] {
+    const { args = [], env = {} } = this.#options.resume ?? {};
+    return [...args, ...Object.values(env)].map((text) => fill(text, settings));
+  }
+
   /** What remedies and `resume` add. */
   addedEnv(settings: Settings): Record<string, string> {
     const resumed = Object.entries(settings.epoch === null ? {} : (this.#options.resume?.env ?? {}));

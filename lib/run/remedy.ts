@@ -4,6 +4,7 @@ import type { Remedy } from '../contract/remedy';
 import type { JobChange } from '../contract/run';
 import { formatBytes, LARGEST_CONTEXT_BYTES } from '../contract/units';
 import { isBatchIrrelevant } from '../diagnose/remedies';
+import type { Clues } from './clues';
 import type { Footprint } from './footprint';
 import type { Recipe, Settings } from './recipe';
 
@@ -17,6 +18,7 @@ export interface Failure {
   recipe: Recipe;
   settings: Settings;
   footprint: Footprint;
+  clues: Clues;
   /** What the attempt's lease set aside. */
   leasedBytes: number;
   /** How often the batch has been lowered. */
@@ -57,16 +59,21 @@ export function withBatch(recipe: Recipe, settings: Settings, most: number, caus
   return { settings: { ...settings, batch, accumulation }, change: { cause, remedy: 'smaller-batch', reason } };
 }
 
-function lowerBatch({ diagnosis, recipe, settings, lowerings }: Failure): Step | string {
+function lowerBatch({ diagnosis, recipe, settings: given, clues, lowerings }: Failure): Step | string {
   const { cause, phase, remedies } = diagnosis;
+  // The batch that failed may be one that the trainer chose.
+  const settings = { ...given, batch: clues.batch ?? given.batch };
   if (!recipe.canSet('batch', settings)) return cannotSet('batch', settings);
   const current = Math.floor(settings.batch! / recipe.spread);
   if (current <= 1) return 'The batch is as small as it can be.';
   if (isBatchIrrelevant(phase)) return 'The weights and their state do not fit, so a smaller batch would not help.';
+  const obstacle = clues.whyBatchStays(settings.epoch !== null);
+  if (obstacle) return `A smaller batch would be ignored: ${obstacle}`;
   const estimated = estimatedBatch(remedies);
+  const why = `the GPU ran out of memory${settings.batch === given.batch ? '' : " at the trainer's own choice"}`;
   return estimated !== undefined && estimated < current && lowerings < MOST_ESTIMATES
-    ? withBatch(recipe, settings, estimated, cause, 'the GPU ran out of memory, and by the estimate this fits')
-    : withBatch(recipe, settings, Math.floor(current / 2), cause, 'the GPU ran out of memory, so it is halved');
+    ? withBatch(recipe, settings, estimated, cause, `${why}, and by the estimate this fits`)
+    : withBatch(recipe, settings, Math.floor(current / 2), cause, `${why}, so it is halved`);
 }
 
 /** Only a remedy with a predicted size comes from the estimator. */

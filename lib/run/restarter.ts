@@ -6,7 +6,9 @@ import type { Watcher } from '../watch/watcher';
 import type { Announcer } from './announcer';
 import { isBeyond, type Checkpoint, type Checkpoints } from './checkpoints';
 import type { Child } from './child';
+import type { JobInput } from './input';
 import type { ResumeOptions } from './options';
+import type { Saves } from './saves';
 
 export interface Restart {
   checkpoint: Checkpoint;
@@ -17,6 +19,8 @@ interface RestartContext {
   child: Child;
   watcher: Watcher;
   checkpoints: Checkpoints;
+  saves: Saves;
+  input: JobInput;
   resume: ResumeOptions;
   /** What this attempt continued from. */
   resumedFrom: Checkpoint | null;
@@ -25,6 +29,11 @@ interface RestartContext {
 
 /** The next chance comes an epoch later, and the forecast may be off by another. */
 const LEAST_EPOCHS_LEFT = 2;
+const UNCOUNTED: Checkpoint = { epochs: 0, epochsLeft: null };
+const NO_CHECKPOINT =
+  'Memory will soon run out, but nothing shows that a fresh checkpoint is complete, so the job is left running. ' +
+  'It is resumed once it has died, if it has saved. To have it restarted sooner, save each epoch and name that file ' +
+  'in resume (--resume-arg), or give resume.confirm.';
 
 export class Restarter {
   readonly #context: RestartContext;
@@ -39,6 +48,9 @@ export class Restarter {
   constructor(context: RestartContext) {
     this.#context = context;
     context.watcher.on('sample', () => this.#ask());
+    context.watcher.on('oom-risk', () => {
+      if (!context.checkpoints.hasEpochs && this.#riskAt(UNCOUNTED)) this.#leaveRunning();
+    });
   }
 
   /** Call it when the watcher has seen the same lines. */
@@ -53,12 +65,23 @@ export class Restarter {
     // Only as an epoch begins: the last checkpoint is whole, the next is far off, and no work is lost.
     if (complete === null || complete.epochs === this.#judgedEpochs) return;
     this.#judgedEpochs = complete.epochs;
-    if (!isBetweenEpochs) this.#stopAt(complete, this.#riskAt(complete));
+    if (!this.#riskAt(complete)) return;
+    if (isBetweenEpochs) return this.#leaveRunning();
+    this.#due = complete;
+    this.#ask();
+    void this.#context.saves
+      .isFresh(complete)
+      .then((isFresh) => (isFresh ? this.#stopIfLatest(complete) : this.#leaveRunning()));
+  }
+
+  #leaveRunning(): void {
+    const { resume, child, announcer } = this.#context;
+    if (!resume.confirm && child.isRunning) announcer.warn('no-checkpoint', NO_CHECKPOINT);
   }
 
   #ask(): void {
     const { checkpoints, child, resume, announcer } = this.#context;
-    const checkpoint = checkpoints.hasEpochs ? this.#due : { epochs: 0, epochsLeft: null };
+    const checkpoint = checkpoints.hasEpochs ? this.#due : UNCOUNTED;
     if (!resume.confirm || this.#isAsking || checkpoint === null || !this.#riskAt(checkpoint)) return;
     this.#isAsking = true;
     void new Promise((resolve) => resolve(resume.confirm!({ epochsCompleted: checkpoint.epochs, pid: child.pid })))
@@ -79,6 +102,8 @@ export class Restarter {
 
   #stopAt(checkpoint: Checkpoint, risk: OomRisk | null | undefined): void {
     if (!risk) return;
+    const obstacle = this.#context.input.obstacle();
+    if (obstacle) return this.#context.announcer.warn('input-read', `The job is not restarted. ${obstacle}`);
     this.restart = { checkpoint, risk };
     this.#context.child.stop('SIGTERM');
   }

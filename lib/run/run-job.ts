@@ -126,6 +126,7 @@ class JobRun {
         place,
         change: this.#change,
         resumedFrom: this.#recovery.checkpoint,
+        input: this.#recovery.input,
         onSpawn,
       });
       this.#child = null;

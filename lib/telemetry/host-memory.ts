@@ -5,13 +5,21 @@ import { KiB } from '../contract/units';
 import { numberAfter, readKernelFile } from './proc-files';
 
 const CGROUP_VERSIONS = [
-  { line: /^0::(.*)$/m, mount: '', limit: 'memory.max', usage: 'memory.current', statPrefix: '' },
+  {
+    line: /^0::(.*)$/m,
+    mount: '',
+    limit: 'memory.max',
+    usage: 'memory.current',
+    statPrefix: '',
+    events: 'memory.events',
+  },
   {
     line: /^\d+:(?:\w+,)*memory(?:,\w+)*:(.*)$/m,
     mount: '/memory',
     limit: 'memory.limit_in_bytes',
     usage: 'memory.usage_in_bytes',
     statPrefix: 'total_',
+    events: 'memory.oom_control',
   },
 ];
 
@@ -56,6 +64,19 @@ function readCgroupHeadroom(pid: number, root: string, machineBytes: number): nu
     }
   }
   return least;
+}
+
+/** How many processes the kernel has killed for memory: in our cgroup, which a job inherits, or else on the machine. */
+export function countOomKills(root = ''): number | null {
+  const membership = readKernelFile(`${root}/proc/self/cgroup`);
+  const files = CGROUP_VERSIONS.flatMap(({ line, mount, events }) =>
+    ancestry(line.exec(membership)?.[1]).map((group) => `/sys/fs/cgroup${mount}${group}/${events}`),
+  );
+  for (const file of [...files, '/proc/vmstat']) {
+    const count = numberAfter('oom_kill', readKernelFile(root + file));
+    if (count !== null) return count;
+  }
+  return null;
 }
 
 function ancestry(group: string | undefined): string[] {

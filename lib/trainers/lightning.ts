@@ -25,5 +25,6 @@ export const lightning: Profile = {
       }),
     },
   ],
+  resuming: { args: '--ckpt_path path/to/last.ckpt' },
   validatesIn: 'evaluation_loop',
 };

@@ -74,10 +74,29 @@ export interface Habits {
   isForeign?: boolean;
 }
 
+/** A habit that shows in its command line or its log. The patterns take no flags. */
+export interface Sign {
+  seen: RegExp;
+  unless: RegExp;
+}
+
+/** How it continues from a checkpoint. */
+export interface Resuming {
+  /** An example for the user. */
+  args: string;
+  /** A job that is known to be its own needs no `seen`. */
+  savesEachEpoch?: Sign;
+  /** It goes back to the checkpoint's batch. `resumed` shows that a run has continued from one. */
+  keepsBatch?: Sign & { resumed: RegExp; advice: string };
+}
+
 export interface Profile extends Output, Habits {
   flags: Flags;
   /** Its batch flag is the total over all GPUs. */
   countsBatchOverGpus?: boolean;
+  /** The line in which it picks a batch by itself. The group is the batch. */
+  choosesBatch?: RegExp;
+  resuming?: Resuming;
   /** Its users edit neither the loop nor the model, so advice to do that is of no use. */
   isTurnkey?: boolean;
   /** `words` are the program and its arguments. Null unless they train with it. */

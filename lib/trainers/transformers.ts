@@ -45,6 +45,18 @@ export const transformers: Profile = {
     parameters: /Number of trainable parameters = (\d[\d,]{0,20})/,
   },
   progress,
+  resuming: {
+    args: '--resume_from_checkpoint path/to/checkpoint-N',
+    // From 4.36 to 4.57. It seldom prints its version, but only the tracebacks of 5 pass through `_run_epoch`.
+    keepsBatch: {
+      seen: /in _inner_training_loop|\(from trainer_state\.json\)|"transformers_version": "4\./,
+      unless: /in _run_epoch|"transformers_version": "(?:[5-9]|4\.(?:[12]?\d|3[0-5])\.)/,
+      resumed: /Continuing training from|\(from trainer_state\.json\)|--resume_from_checkpoint[ =](?![Ff]alse|None)/,
+      advice:
+        'transformers 4 takes the batch from the checkpoint that it resumes. ' +
+        "Lower train_batch_size in the checkpoint's trainer_state.json too, or upgrade to transformers 5.",
+    },
+  },
   frame: /\/transformers\/trainer\.py:/,
 };
 

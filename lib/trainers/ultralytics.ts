@@ -23,6 +23,10 @@ export const ultralytics: Profile = {
   banner: { ...YOLO_BANNER, words: /engine.trainer|CUDA:\d/, list: String.raw`engine[/\\]trainer(?=:)` },
   frame: /\/ultralytics\/(?:yolo\/)?engine\//,
   validatesIn: 'validator',
+  resuming: {
+    args: 'resume model=path/to/last.pt',
+    savesEachEpoch: { seen: /engine[/\\]trainer: /, unless: /\bsave ?= ?(?:[Ff]alse|FALSE)\b/ },
+  },
 };
 
 function readCommand(words: readonly string[]): Reading | null {

@@ -16,5 +16,6 @@ export const yolor: Profile = {
   },
   readCommand: (words) => readTrainPy(words, 'darknet'),
   arguments: yolov5.arguments,
+  resuming: yolov5.resuming,
   claimsBanner: (listed) => listed.some(([name, value]) => name === 'cfg' && value.includes('.cfg')),
 };

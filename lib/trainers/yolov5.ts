@@ -28,6 +28,7 @@ export const yolov5: Profile = {
   },
   frame: /\/yolov5[^/]*\/(?:segment\/|classify\/)?(?:train|val)\.py:/,
   validatesIn: 'val',
+  resuming: { args: '--resume', savesEachEpoch: { seen: /nosave=False/, unless: /nosave=True|--(?:nosave|evolve)\b/ } },
   pinMemoryVariable: {
     name: 'PIN_MEMORY',
     reader: 'YOLOv5',

@@ -11,6 +11,8 @@ const PRINTED_OPTIMIZERS: readonly Optimizer[] = ['sgd-momentum', 'adam', 'adamw
 /** A row that ends with its memory column. */
 const CUT_ROW = /\d\/\d{1,9}\s{1,20}[\d.]{1,8}G$/;
 
+const CHOSEN_BATCH = /(?:AutoBatch: Using batch-size |Reducing to batch=)(\d{1,9})/;
+
 export const YOLO: Omit<Profile, 'flags'> = {
   defaults: {
     precision: 'amp-fp16',
@@ -26,6 +28,7 @@ export const YOLO: Omit<Profile, 'flags'> = {
   // The loader pads by half a stride, which rounds up to a whole one.
   validation: { batchFactor: 2, padsByStride: true, half: 'if-mixed' },
   countsBatchOverGpus: true,
+  choosesBatch: CHOSEN_BATCH,
   isTurnkey: true,
   progress,
   mendCutLine: (line) => (CUT_ROW.test(line) ? `${line} 0` : line),
@@ -34,7 +37,7 @@ export const YOLO: Omit<Profile, 'flags'> = {
 export const YOLO_BANNER: Omit<Banner, 'words' | 'list'> = {
   remarks: {
     nc: /Overriding model\.yaml nc=\d{1,9} with nc=(\d{1,9})/,
-    batch_size: /(?:AutoBatch: Using batch-size |Reducing to batch=)(\d{1,9})/,
+    batch_size: CHOSEN_BATCH,
     optimizer: /^optimizer: (\w{1,20})\(lr=/,
   },
   parameters: /[sS]ummary: [\d,]{1,9} layers, (\d[\d,]{0,20})/,

@@ -102,6 +102,7 @@ describe('fragmentation', () => {
 
 describe('host memory', () => {
   const options = { workers: 8, retries: 9 };
+  const KERNEL_KILL = 'Memory cgroup out of memory: Killed process 4242 (python)\n';
   const pinned = fixture('logs/reference-1.log');
 
   test.concurrent('YOLOv5 gets PIN_MEMORY=false, and fewer workers only if that is not enough', async () => {
@@ -117,7 +118,7 @@ describe('host memory', () => {
       'RuntimeError: Caught RuntimeError in pin memory thread for device 0.\nRuntimeError: CUDA error: out of memory\n',
       1,
     ],
-    ['host-ram', '', 'SIGKILL'],
+    ['host-ram', KERNEL_KILL, 'SIGKILL'],
     ['shared-memory', 'RuntimeError: unable to write to file </torch_18692_1954506624>\n', 1],
   ])('%s halves the workers', async (cause, log, code) => {
     const { attempts, outcome } = await train(failing(log, { workers: 2 }, code), '--workers {workers}', options);
@@ -126,7 +127,7 @@ describe('host memory', () => {
   });
 
   test.concurrent('it stops at no workers, or when they cannot be set', async () => {
-    const part = failing('', {}, 'SIGKILL');
+    const part = failing(KERNEL_KILL, {}, 'SIGKILL');
     const { attempts } = await train(part, '{workers}', { workers: 1, retries: 9 });
     expect(attempts.map(words)).toEqual(['1', '0']);
     expect(await train(part, '', options)).toMatchObject({ exitSignal: 'SIGKILL', attempts: [{}] });

@@ -41,6 +41,8 @@ function fails({ batch, workers, env, gpu, file } = {}) {
 }
 
 async function train() {
+  if (part.readsInput) readFileSync(0);
+  if (part.banner) console.log(part.banner);
   const failure = part.failures?.find(({ unless }) => fails(unless));
   if (failure && !failure.inEpoch) return die(failure.log, failure.code);
   // A checkpoint that was cut off in mid-write does not parse.
@@ -59,7 +61,7 @@ async function train() {
     }
     await sleep(epochMs / 5);
     console.log(`${epoch}         0.500000    0.400000    00:01`);
-    if (!checkpoint) continue;
+    if (!checkpoint || (epoch + 1) % (part.savesEvery ?? 1) !== 0) continue;
     writeFileSync(checkpoint, '{"epochs":');
     await sleep(epochMs / 5);
     appendFileSync(checkpoint, `${epoch + 1}}`);
