@@ -106,8 +106,9 @@ export class Child {
     this.#process.kill(signal);
   }
 
-  signalAll(signal: NodeJS.Signals): void {
-    if (!this.#isGone) this.#tree.signal(signal);
+  /** Windows has no such signals. */
+  signalAll(signal: 'SIGSTOP' | 'SIGCONT'): void {
+    if (HAS_SESSIONS && !this.#isGone) this.#tree.signal(signal);
   }
 
   /** SIGKILL follows after the grace period. */

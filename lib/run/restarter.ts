@@ -42,6 +42,7 @@ export class Restarter {
   /** The latest checkpoint, if a restart was due as its epoch ended. */
   #due: Checkpoint | null = null;
   #isAsking = false;
+  #isDeciding = false;
 
   restart: Restart | null = null;
 
@@ -70,8 +71,8 @@ export class Restarter {
     this.#due = complete;
     this.#ask();
     void this.#context.saves
-      .isFresh(complete)
-      .then((isFresh) => (isFresh ? this.#stopIfLatest(complete) : this.#leaveRunning()));
+      .safeUntil(complete)
+      .then((time) => (time !== null && Date.now() < time ? this.#stopIfLatest(complete, time) : this.#leaveRunning()));
   }
 
   #leaveRunning(): void {
@@ -91,21 +92,25 @@ export class Restarter {
   }
 
   /** If another epoch has ended meanwhile, its checkpoint is being written. */
-  async #stopIfLatest(checkpoint: Checkpoint): Promise<void> {
-    const { checkpoints, child } = this.#context;
+  async #stopIfLatest(checkpoint: Checkpoint, safeUntil = Infinity): Promise<void> {
+    const { checkpoints, child, input, announcer } = this.#context;
     const risk = this.#riskAt(checkpoint);
-    // The line that says so may still be in the pipe, which is read between two turns of the event loop.
+    if (!risk || this.#isDeciding) return;
+    const obstacle = input.obstacle();
+    if (obstacle) return announcer.warn('input-read', `The job is not restarted. ${obstacle}`);
+    // Held, so that it cannot begin a save between our look and our signal, however busy the machine is.
+    this.#isDeciding = true;
+    child.signalAll('SIGSTOP');
+    const isInTime = Date.now() < safeUntil;
+    // The line that ends an epoch may still be in the pipe, which is read between two turns of the event loop.
     await nextTurn().then(() => nextTurn());
-    if (child.isRunning && !this.restart && (checkpoints.latest?.epochs ?? 0) === checkpoint.epochs)
-      this.#stopAt(checkpoint, risk);
-  }
-
-  #stopAt(checkpoint: Checkpoint, risk: OomRisk | null | undefined): void {
-    if (!risk) return;
-    const obstacle = this.#context.input.obstacle();
-    if (obstacle) return this.#context.announcer.warn('input-read', `The job is not restarted. ${obstacle}`);
-    this.restart = { checkpoint, risk };
-    this.#context.child.stop('SIGTERM');
+    if (isInTime && child.isRunning && (checkpoints.latest?.epochs ?? 0) === checkpoint.epochs) {
+      this.restart = { checkpoint, risk };
+      child.stop('SIGTERM');
+    } else {
+      child.signalAll('SIGCONT');
+    }
+    this.#isDeciding = false;
   }
 
   #riskAt(checkpoint: Checkpoint): OomRisk | null | undefined {

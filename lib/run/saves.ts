@@ -33,15 +33,21 @@ export class Saves {
     this.#context = context;
   }
 
-  /** Ask as the epoch after `checkpoint` begins. A named file counts for more than the trainer's habit. */
-  async isFresh({ epochs }: Checkpoint): Promise<boolean> {
+  /**
+   * Ask as the epoch after `checkpoint` begins. Null without a fresh one; else the time until which the next save is
+   * still far off. A named file counts for more than the trainer's habit.
+   */
+  async safeUntil({ epochs }: Checkpoint): Promise<number | null> {
     const { checkpoints, clues } = this.#context;
-    const since = checkpoints.lastBeginningBefore(epochs);
+    const [since, now] = [checkpoints.lastBeginningBefore(epochs), Date.now()];
+    const halfAnEpochAfter = (savedAt: number): number => savedAt + (savedAt - since) / 2;
     const { saved, missing } = await this.#look(epochs);
-    if (saved === null) return missing === null && clues.savesEachEpoch;
-    if (saved.writtenAt < since || saved.bytes === 0) return false;
-    await sleep(Math.min(LONGEST_STILL_MS, STILL_SHARE * (Date.now() - since)), undefined, { ref: false });
-    return isDeepStrictEqual(saved, (await this.#look(epochs)).saved);
+    if (saved === null) return missing === null && clues.savesEachEpoch ? halfAnEpochAfter(now) : null;
+    if (saved.writtenAt < since || saved.bytes === 0) return null;
+    await sleep(Math.min(LONGEST_STILL_MS, STILL_SHARE * (now - since)), undefined, { ref: false });
+    const isStill = isDeepStrictEqual(saved, (await this.#look(epochs)).saved);
+    // By the file's time, since the epoch's first line may have been read late.
+    return isStill ? halfAnEpochAfter(Math.min(now, saved.writtenAt)) : null;
   }
 
   /** What a dead attempt has left to resume from. `steps` are those that it had taken. */

@@ -71,7 +71,8 @@ describe('starting over', () => {
   test('the plan may be given, and the job need not be watched', async () => {
     const log = lines(9, (n) => `finished epoch ${n}`) + torchOom();
     expect((await failOnce(log)).attempts[1]!.change!.reason).toContain('starts over after 9 epochs');
-    expect((await failOnce(log, { totalEpochs: 10, source: mockNvml({ gpus: [] }) })).attempts).toHaveLength(1);
+    const { attempts } = await failOnce(log, { totalEpochs: 10, env: { CUDA_VISIBLE_DEVICES: '' } });
+    expect(attempts).toMatchObject([{ report: null }]);
   });
 
   test('startOver allows it, and it is still said', async () => {

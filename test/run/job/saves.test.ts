@@ -25,7 +25,8 @@ function afterFiveEpochs(words: string, files: Record<string, number>) {
   }
   const wordsAt = (epochs: number) => words.replace('{epoch}', `${epochs}`).split(' ');
   const saves = new Saves({ checkpoints, clues: new Clues([], undefined), wordsAt, cwd, startedAt: START });
-  return { cwd, saves, isFresh: () => saves.isFresh(checkpoints.complete!) };
+  const safeUntil = () => saves.safeUntil(checkpoints.complete!);
+  return { cwd, saves, safeUntil, isFresh: async () => (await safeUntil()) !== null };
 }
 
 test.each([
@@ -51,6 +52,12 @@ test('a file that is still growing is not', async () => {
   };
   write();
   expect(await isFresh().finally(() => clearImmediate(writer))).toBe(false);
+});
+
+test('a stop is safe for half an epoch from the save, however late its line was read', async () => {
+  const { safeUntil } = afterFiveEpochs('last.pt', { 'last.pt': 4 });
+  jest.spyOn(Date, 'now').mockReturnValue(START + 5.8 * EPOCH_MS);
+  expect(await safeUntil()).toBeCloseTo(START + 5.35 * EPOCH_MS, 0);
 });
 
 test('after a death, a file holds the epochs that had ended when it was written', async () => {

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { scratchFolder } from '../../support/scratch';
-import { everyone, FAMILY, familyIn, isAlive, resultOf, startHost, until } from './support';
+import { everyone, FAMILY, familyIn, isAlive, resultOf, start, startHost, until } from './support';
 
 async function startFamily(options: object = {}) {
   const folder = scratchFolder();
@@ -21,6 +21,14 @@ test.concurrent.each(['SIGINT', 'SIGTERM', 'SIGHUP'] as const)(
     stranger.kill();
   },
 );
+
+test.concurrent('a job in a worker thread runs without a warning', async () => {
+  const inWorker = `
+    const run = () => require('watchgpu').runJob({ command: 'sh', args: ['-c', 'echo ran'], retries: 1 });
+    run().then(run);`;
+  const { ended } = start(['-e', 'new worker_threads.Worker(process.argv[1], { eval: true })', inWorker]);
+  expect(await ended).toEqual({ code: 0, stdout: 'ran\nran\n', stderr: '' });
+});
 
 test.concurrent.each(['listen', 'listen beside signal-exit'])(
   'a host with a listener of its own lives on, and gets the result: %s',
