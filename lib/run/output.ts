@@ -30,14 +30,18 @@ export function followOutput(child: Child, options: Outputs, listener: OutputLis
     if (heldBack) listener.onLog(heldBack);
     heldBack = '';
   };
+  const releaseOnceCaughtUp = (): void =>
+    void setImmediate(() => child.stdout.isPaused() || !child.isRunning || releaseErrors());
   const out = wholeLines((text) => {
     listener.onLog(text);
+    // Held to the end, an error that was survived would seem fatal.
+    if (heldBack) releaseOnceCaughtUp();
     listener.onProgress(thin(text));
   });
   const errors = wholeLines((text) => {
     if (heldBack.length > MOST_HELD_BACK) releaseErrors();
     heldBack += text;
-    setImmediate(() => child.stdout.isPaused() || !child.isRunning || releaseErrors());
+    releaseOnceCaughtUp();
     listener.onProgress(thin(text));
   });
   const lose = (stream: string) => (error: unknown) => listener.onLoss(lossWarning(stream, error));

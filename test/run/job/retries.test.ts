@@ -1,12 +1,15 @@
 // Retries that would lose work or repeat a failure. The job is a shell that prints a made-up log.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { GiB } from '../../../lib/contract/units';
 import { runJob, type JobEvent, type JobResult, type RunOptions } from '../../../lib/index';
 import { countOomKills } from '../../../lib/telemetry/host-memory';
 import { mockNvml } from '../../../lib/testing';
 import { torchOom, traceback } from '../../diagnose/logs';
 import { scratchFolder } from '../../support/scratch';
+import { until } from './support';
 
 jest.mock('../../../lib/telemetry/host-memory', () => ({
   ...jest.requireActual('../../../lib/telemetry/host-memory'),
@@ -172,9 +175,28 @@ describe('an OOM that the job survived', () => {
     ['a loss of nan', 'echo "Loss is nan, stopping training" >&2; exit 1'],
   ])('is not retried or remembered after %s', async (_, ending) => {
     const history = join(scratchFolder(), 'runs.jsonl');
+    writeFileSync(history, '');
     const { attempts } = await failOnce(log, { history, job: { model: 'resnet18' } }, ending);
     expect(attempts).toMatchObject([{ outcome: 'failed', diagnosis: { cause: 'not-memory' } }]);
     expect(readFileSync(history, 'utf8')).not.toContain('"oom"');
+  });
+
+  test('nor if it came on stderr while a slow reader held stdout back', async () => {
+    const cwd = scratchFolder();
+    writeFileSync(join(cwd, 'oom'), torchOom());
+    writeFileSync(
+      join(cwd, 'later'),
+      lines(8, (n) => `epoch ${n} loss 0.4`),
+    );
+    const [stdout, stderr] = [new PassThrough({ highWaterMark: 1 }), new PassThrough()];
+    const wait = (file: string) => `until [ -e ${file} ]; do sleep 0.02; done`;
+    const ending = `${wait('stalled')}; cat oom >&2; ${wait('flowing')}; echo on; ${wait('seen')}; cat later; kill $$`;
+    const running = failOnce('start\n', { cwd, stdout, stderr }, ending);
+    const note = (file: string) => sleep(20).then(() => writeFileSync(join(cwd, file), ''));
+    await until(() => stdout.writableNeedDrain).then(() => note('stalled'));
+    await until(() => stderr.readableLength > 0).then(() => note('flowing'));
+    stdout.on('data', (text) => `${text}`.endsWith('on\n') && void note('seen'));
+    expect((await running).attempts).toMatchObject([{ diagnosis: { cause: 'not-memory' } }]);
   });
 });
 
