@@ -7,7 +7,8 @@ import { Writable } from 'node:stream';
  */
 export function jobOutput(stream: NodeJS.WriteStream & { fd: number }): NodeJS.WritableStream {
   const { fd } = stream;
-  if (!fstatSync(fd).isFile()) return stream;
+  // On Windows, not every stream has a status to ask for.
+  if (process.platform === 'win32' || !fstatSync(fd).isFile()) return stream;
   const file = new Writable({
     write(chunk: Buffer, _encoding, done) {
       try {
