@@ -33,7 +33,8 @@ const LEAST_NEIGHBOUR_SHARE = 0.05;
 const RULES: Partial<Record<Cause, (failure: Failure) => Step | string>> = {
   capacity: lowerBatch,
   'device-oom-unspecified': lowerBatch,
-  fragmentation: (failure) => setVariable(failure) ?? "The allocator's setting against fragmentation is on already.",
+  fragmentation: (failure) =>
+    setVariable(failure) ?? "The allocator's setting against fragmentation is on already, or does not apply here.",
   'pinned-host-memory': (failure) => setVariable(failure) ?? fewerWorkers(failure),
   'other-process': waitForRoom,
   'host-ram': fewerWorkers,
@@ -67,6 +68,7 @@ function lowerBatch({ diagnosis, recipe, settings: given, clues, lowerings }: Fa
   const current = Math.floor(settings.batch! / recipe.spread);
   if (current <= 1) return 'The batch is as small as it can be.';
   if (isBatchIrrelevant(phase)) return 'The weights and their state do not fit, so a smaller batch would not help.';
+  if (remedies[0]?.id === 'eval-accumulation') return `A smaller batch would not help. ${remedies[0].text}`;
   const obstacle = clues.whyBatchStays(settings.epoch !== null);
   if (obstacle) return `A smaller batch would be ignored: ${obstacle}`;
   const estimated = estimatedBatch(remedies);

@@ -167,6 +167,14 @@ describe('a kill', () => {
   });
 });
 
+test('logits that pile up in evaluation are not retried at a smaller batch', async () => {
+  const gathering = traceback('/lib/transformers/trainer_pt_utils.py:torch_pad_and_concatenate');
+  expect(await failOnce(gathering + torchOom())).toMatchObject({
+    attempts: [{}],
+    reason: expect.stringContaining('eval_accumulation_steps'),
+  });
+});
+
 describe('an OOM that the job survived', () => {
   const log = `Epoch 1/100\n${torchOom()}${lines(8, (n) => `Epoch ${n + 1}/100\n50/50 ━━━━ 9s 180ms/step - loss: 0.4`)}`;
 
