@@ -3,10 +3,13 @@ import { InvalidArgumentError, type Command } from 'commander';
 import type { Observation } from '../contract/estimate';
 import type { JobEvent, JobResult } from '../contract/run';
 import { runEventLines, runResultLines } from '../report/run-view';
+import { hasReaderLeft, OUTPUT_LOST } from '../run/destinations';
 import type { RunOptions } from '../run/options';
-import { runJob } from '../run/run-job';
+import { runSteeredJob } from '../run/run-job';
 import { deviceFlag, wholeNumber } from './flags';
 import { addJobFlags, gpuFrom, jobFrom, observation, type JobFlags } from './job-flags';
+import { jobOutput } from './job-output';
+import { JobSignals } from './job-signals';
 import { EXIT_BAD_NEWS, printJson, tell } from './output';
 
 interface RunFlags extends JobFlags {
@@ -14,6 +17,7 @@ interface RunFlags extends JobFlags {
   free?: string;
   retries?: number;
   resumeArg?: string[];
+  startOver?: boolean;
   history?: string;
   observed?: Observation[];
   device?: string[];
@@ -26,7 +30,6 @@ interface RunFlags extends JobFlags {
   json?: boolean;
 }
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 /** After a signal, a reader that has stalled must not keep us here. */
 const FLUSH_PATIENCE_MS = 1000;
 
@@ -39,6 +42,7 @@ export function defineRun(program: Command): void {
     .passThroughOptions()
     .option('--retries <count>', 'further attempts after a memory failure (default: 0)', amount)
     .option('--resume-arg <arg>', 'added to continue from a checkpoint; repeat it for each word', collect)
+    .option('--start-over', 'allow a retry that begins again after more than half of the work')
     .option('--model <model>', 'as for estimate, if the command line does not say')
     .option('--free <size>', 'or the room to wait for, such as 10GiB')
     .option('--probe', "see PyTorch's own memory figures and steps, with no change to the job")
@@ -61,28 +65,35 @@ export function defineRun(program: Command): void {
 
 async function run(command: string, args: string[], { json, ...flags }: RunFlags, self: Command): Promise<void> {
   const isJson = json ?? self.parent!.opts<RunFlags>().json;
+  const signals = new JobSignals();
   // The job goes on when nobody reads its output any more, and so must we.
   for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners('error').on('error', () => {});
-  const options = await optionsFrom(flags);
-  // With a listener here, the library leaves it to us how this process ends.
-  let received: NodeJS.Signals | undefined;
-  const note = (signal: NodeJS.Signals): void => void (received ??= signal);
-  for (const signal of SIGNALS) process.on(signal, note);
+  if (isJson) process.stdout.once('error', noteLostEvents);
   try {
     const onEvent = isJson ? printJson : (event: JobEvent) => runEventLines(event).forEach(tell);
-    const result = await runJob({ ...options, command, args, onEvent, stdout: isJson ? process.stderr : undefined });
+    const stderr = jobOutput(process.stderr);
+    const outputs = { stdout: isJson ? stderr : jobOutput(process.stdout), stderr };
+    const result = await runSteeredJob({ ...(await optionsFrom(flags)), command, args, onEvent, ...outputs }, signals);
     if (isJson) printJson({ type: 'result', ...result });
     else runResultLines(result).forEach(tell);
-    process.exitCode = exitCodeOf(result, received);
-    if (received) setTimeout(() => process.exit(), FLUSH_PATIENCE_MS).unref();
+    // The bare command would have failed on its write.
+    if (result.warnings.some(({ code }) => code === OUTPUT_LOST)) process.exitCode = EXIT_BAD_NEWS;
+    process.exitCode = exitCodeOf(result, signals.received) || process.exitCode;
+    if (signals.received) setTimeout(() => process.exit(), FLUSH_PATIENCE_MS).unref();
   } finally {
-    for (const signal of SIGNALS) process.off(signal, note);
+    signals.release();
   }
+}
+
+function noteLostEvents(error: Error): void {
+  if (hasReaderLeft(error)) return;
+  tell(`Events are lost (${error.message}). The job goes on.`);
+  process.exitCode ||= EXIT_BAD_NEWS;
 }
 
 async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptions, 'command'>> {
   const { model, free, retries, resumeArg, history, observed, device, wait, grace, ...rest } = flags;
-  const { epochs, interval, record, probe, batchSize, workers, ...jobFlags } = rest;
+  const { startOver, epochs, interval, record, probe, batchSize, workers, ...jobFlags } = rest;
   const room = await gpuFrom(free, undefined);
   if (typeof room === 'string')
     throw new RangeError(`--free must be a size such as 10GiB; got ${JSON.stringify(free)}`);
@@ -92,7 +103,7 @@ async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptio
     resume: resumeArg && { args: resumeArg },
     waitTimeoutMs: wait && wait * 1000,
     graceMs: grace && grace * 1000,
-    ...{ batchSize, workers, retries, history, observed, record, probe },
+    ...{ batchSize, workers, retries, startOver, history, observed, record, probe },
     ...{ devices: device, totalEpochs: epochs, intervalMs: interval },
   };
 }

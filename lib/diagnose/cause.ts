@@ -1,26 +1,40 @@
 // From the failure, the rest of the log and the options to a cause.
+import type { Cause } from '../contract/diagnosis';
 import type { OomRisk, RiskCause } from '../contract/events';
 import { formatBytes } from '../contract/units';
 import { targetOf } from '../estimate/target';
+import type { MessageKind } from '../formats/failures/format';
 import type { Message } from '../formats/failures/messages';
-import { creepIn } from './creep';
 import { deviceCause, isMuchOfCard } from './device-cause';
 import { describeExit, EXIT_ID } from './exit';
-import { namesHost } from './failure';
 import { certain, COLLECT, likely, type Finding } from './finding';
+import { creepBehind, creepSoFar } from './logged-growth';
+import { otherFailure } from './other-failure';
+import { wasGathering } from './phase';
 import type { Run } from './run';
 import type { Sizing } from './sizing';
+import { namesHost } from './wording';
 
 /** How far above its error the pinning thread announces itself. */
 const PINNING_REACH = 30;
 /** What CUDA answers when it cannot pin so much at once. */
 const REFUSED_PIN = /CUDA error: invalid argument/;
 const SHARING_FRAME = /\/multiprocessing\/(?:synchronize|shared_memory|heap|reductions)\.py|:_(?:new_shared|share_fd)/;
-const SPEAKS_OF_ALLOCATION = /alloc|not enough space/i;
+/** For the messages that explain themselves. */
+const CAUSES: Partial<Record<MessageKind, Cause>> = {
+  'too-large': 'capacity',
+  capped: 'memory-cap',
+  crowded: 'other-process',
+  host: 'host-ram',
+  unclear: 'unknown',
+};
 const NOT_THE_GPU = 'The GPU did not run out.';
+const MAY_HAVE_GONE_ON =
+  'The job may have gone on after this: collect the end of its log, with PYTHONUNBUFFERED=1, and its exit code.';
 
 export function findCause(run: Run, sizing: Sizing): Finding {
   const finding = run.failure ? causeOf(run.failure, run, sizing) : withoutFailure(run);
+  if (run.mayHaveGoneOn) return { ...finding, isCertain: false, summary: `${finding.summary} ${MAY_HAVE_GONE_ON}` };
   if (!run.survived || !['not-memory', 'creep'].includes(finding.cause)) return finding;
   const { number } = run.lines[run.survived.first]!;
   const summary = `${finding.summary} Memory ran short at line ${number}, but the job went on.`;
@@ -36,6 +50,7 @@ export function standingRisk({ options: { report } }: Run, causes: readonly Risk
 }
 
 function causeOf(failure: Message, run: Run, sizing: Sizing): Finding {
+  if (failure.says) return explained(failure, failure.says);
   const { requested, largest } = failure.sizes;
   const amount = requested === undefined ? 'memory' : formatBytes(requested);
   const exit = failure.id === EXIT_ID ? `The job ended with ${describeExit(run.options)}.` : null;
@@ -53,7 +68,7 @@ function causeOf(failure: Message, run: Run, sizing: Sizing): Finding {
         ? pinned(amount, [pinning])
         : onDevice(run, sizing);
     case 'pinned':
-      return pinned(amount, []);
+      return { ...pinned(amount, []), isCertain: !failure.isRetried };
     case 'too-large':
       return certain(
         'capacity',
@@ -82,7 +97,7 @@ function causeOf(failure: Message, run: Run, sizing: Sizing): Finding {
         `${exit ?? 'The job died of a bus error.'} That is usually a full /dev/shm, but a mapped file that shrank does the same. Look at df -h /dev/shm while it runs.`,
       );
     case 'host':
-      return certain(
+      return (failure.isGuess ? likely : certain)(
         'host-ram',
         `${exit ? `${exit} ` : ''}The host, or the job's container, ran out of RAM${requested === undefined ? '' : ` on a request for ${amount}`}. ${NOT_THE_GPU}`,
       );
@@ -100,6 +115,13 @@ function causeOf(failure: Message, run: Run, sizing: Sizing): Finding {
       }
       return otherFailure(failure, exit, run);
   }
+}
+
+function explained({ kind, isCertain = false, sizes: { requested, free, total } }: Message, says: string): Finding {
+  const ofCard = total === undefined ? '' : ` of ${formatBytes(total)}`;
+  const hasFigures = requested !== undefined && free !== undefined;
+  const figures = hasFigures ? ` It needed ${formatBytes(requested)}, and had ${formatBytes(free)}${ofCard}.` : '';
+  return { cause: CAUSES[kind] ?? 'not-memory', isCertain, summary: says + figures };
 }
 
 function pinningLine({ first }: Message, { frames, lines }: Run): number | undefined {
@@ -128,31 +150,13 @@ function killed(what: string, run: Run): Finding {
   return likely('host-ram', `${what} ${why} ${doubt}`);
 }
 
-function otherFailure({ kind, first }: Message, exit: string | null, { lines }: Run): Finding {
-  if (kind === 'stopped')
-    return certain('not-memory', 'The job was stopped from outside, by its scheduler or its user.');
-  if (kind === 'error' && SPEAKS_OF_ALLOCATION.test(lines[first]!.text)) {
-    return likely(
-      'not-memory',
-      'The error speaks of an allocation, but in no wording that is known to mean a shortage.',
-    );
-  }
-  if (kind === 'error') return certain('not-memory', 'The job failed with an error that is not about memory.');
-  if (kind === 'ambiguous') {
-    return likely(
-      'not-memory',
-      `A GPU library failed without saying why. Mismatched versions and bad indices do that, but so does a full card. ${COLLECT}`,
-    );
-  }
-  const what = exit ?? 'The job failed, and this error may only follow from another.';
-  return likely('not-memory', `${what} Nothing here points to memory. Collect stderr too, and from every rank.`);
-}
-
 function withoutFailure(run: Run): Finding {
-  const creep = creepIn(run.activity.usage, false);
+  const creep = creepSoFar(run.activity.usage);
   if (creep) return creep;
   const isLog = run.activity.steps.length > 0 || run.survived || run.banner.job.trainer || run.banner.gpu;
-  if (isLog) return certain('not-memory', 'The log shows no failure.');
+  // Two streams that were saved one after the other look the same as a failure that was survived.
+  const isSure = !run.survived || run.options.exitCode === 0;
+  if (isLog) return (isSure ? certain : likely)('not-memory', 'The log shows no failure.');
   return likely(
     'unknown',
     'Nothing in the text is recognised as a failure or as training output. Collect stdout and stderr (2>&1), and the exit code.',
@@ -166,12 +170,20 @@ function onDevice(run: Run, sizing: Sizing): Finding {
 
   // The figures show the last moment. Only the run's history shows how it came to that.
   const risk = standingRisk(run, ['creep', 'other-process']);
-  if (risk) return certain(risk.cause, `The GPU ran out of memory, as the watcher had warned: ${risk.message}`);
-  const creep = creepIn(
+  // With much of the card still free, the growth had not filled it.
+  const hadRoom = risk?.cause === 'creep' && isMuchOfCard(run.sizes.free ?? 0, run.sizes.total ?? Infinity);
+  if (risk && !hadRoom)
+    return certain(risk.cause, `The GPU ran out of memory, as the watcher had warned: ${risk.message}`);
+  const creep = creepBehind(
     run.activity.usage.filter(({ index }) => index < run.failure!.first),
-    true,
+    run.sizes,
   );
   if (creep) return creep;
+  if (wasGathering(run)) {
+    const summary =
+      "The GPU ran out in evaluation, where the Trainer keeps every batch's logits on it and copies them all to add the next.";
+    return { ...certain('capacity', summary), proof };
+  }
   if (byFigures.cause === 'fragmentation') return byFigures;
 
   const { takenBytes, availableBytes } = targetOf(run.options.gpu);

@@ -1,106 +1,120 @@
 // Of all the messages in a log, the one that the job died of.
+import type { DiagnoseOptions } from '../contract/diagnosis';
 import type { Step } from '../formats/failures/activity';
 import type { LogLine } from '../formats/failures/clean';
 import type { MessageKind } from '../formats/failures/format';
 import type { Message } from '../formats/failures/messages';
+import { wasStopped } from './exit';
+import { fateJudge } from './survival';
+import { byWording } from './wording';
 
 export interface Choice {
   failure: Message | null;
+  /** With it, the other messages of memory that the job did not get past. */
+  witnesses: Message[];
+  /** What follows the failure may be progress. */
+  mayHaveGoneOn: boolean;
   /** The last memory message that the job lived through. */
   survived: Message | null;
 }
 
-/** When several describe one death, the earlier kind here is the more likely to be its root. */
-const PRECEDENCE: readonly MessageKind[] = [
+/** When several describe one death, the earlier here is the more likely to be its root. */
+const PRECEDENCE = [
   'oversized',
   'too-large',
+  'crowded',
   'capped',
   'device',
   'pinned',
   'shared',
   'host',
+  // A device message without figures says less than any that names the memory.
+  'bare-device',
+  'secondary',
   'stopped',
   'killed',
   'bus-error',
+  'look-alike',
+  // A guess from an error's words, or an error that is not of memory and may follow from another.
+  'last-resort',
   'ambiguous',
+  'unclear',
   'error',
   'mention',
   'aftermath',
-];
+] as const;
+const NO_FAILURE: readonly MessageKind[] = ['harmless', 'retry', 'success', 'remark', 'context'];
 /** These do not show that the job went on to die of something else. */
 const WEAK: readonly MessageKind[] = ['mention', 'aftermath'];
-const NOT_OF_MEMORY: readonly MessageKind[] = ['stopped', 'ambiguous', 'error', ...WEAK];
-const RECOVERY = /\b(?:retrying|skipping (?:the |this )?(?:batch|step)|trying again|falling back|to recover)\b/i;
-const RECOVERY_REACH = 2;
-const RAISED = /(?:Error|Exception|what\(\)): /;
-const ERROR_LINE = /Error|Exception|ERROR|\berror:|(?:CUDA|HIP) error|Check failed/;
-const OF_HOST = /\b(?:cpu|RAM|host|heap|cgroup|raylet|malloc|system memory)\b|OUT_OF_HOST/i;
-const OF_DEVICE = /cuda|gpu|vram|device|\bhip/i;
-const STEPS_WEIGHED = 40;
-const SUSTAINED_WORK = 3;
+const NOT_OF_MEMORY: readonly MessageKind[] = [
+  'stopped',
+  'look-alike',
+  'ambiguous',
+  'unclear',
+  'error',
+  'success',
+  'remark',
+  'context',
+  ...WEAK,
+];
 
 export function chooseFailure(
   messages: readonly Message[],
   lines: readonly LogLine[],
   steps: readonly Step[],
-  hasSucceeded: boolean,
+  options: DiagnoseOptions,
 ): Choice {
-  const failures = messages.map((message) => promoted(message, lines)).filter(({ kind }) => PRECEDENCE.includes(kind));
-  const lastStrong = failures.findLast(({ kind }) => !WEAK.includes(kind))?.first ?? -1;
-
-  const isSurvived = ({ first, last }: Message): boolean => {
-    const saysSo = lines.slice(first, last + 1 + RECOVERY_REACH).some(({ text }) => RECOVERY.test(text));
-    const { work, resumedAt } = workAfter(last, lines, steps);
-    if (lastStrong > (saysSo ? last : resumedAt)) return true;
-    if (saysSo || hasSucceeded) return work > 0;
-    // Python flushes its buffered progress lines as it dies, so they can follow a fatal traceback.
-    return work >= SUSTAINED_WORK && !RAISED.test(lines[first]?.text ?? '');
-  };
-  const fatal = new Set(failures.filter((message) => !isSurvived(message)));
-  const isOfMemory = ({ kind }: Message): boolean =>
-    kind === 'harmless' || (kind !== 'context' && !NOT_OF_MEMORY.includes(kind));
+  const worded = withoutEchoes(messages).map((message) => byWording(message, lines));
+  const failures = worded.filter(({ kind }) => !NO_FAILURE.includes(kind));
+  const fateOf = fateJudge({
+    lines,
+    steps,
+    lastFailure: failures.findLast(({ kind }) => !WEAK.includes(kind))?.first ?? -1,
+    lastLostPeer: failures.findLast(({ id }) => id === 'lost-peer')?.first ?? -1,
+    lastSuccess: messages.findLast(({ kind }) => kind === 'success')?.first ?? -1,
+    retries: messages.filter(({ kind }) => kind === 'retry').map(({ first }) => first),
+    hasSucceeded: options.exitCode === 0,
+    wasStopped: wasStopped(options),
+  });
+  const fatal = new Set(failures.filter((message) => fateOf(message) !== 'survived'));
+  const failure = [...fatal].reduce<Message | null>(
+    (best, next) => (best && !outranks(next, best) ? best : next),
+    null,
+  );
+  const hasDiedOfMemory = failure !== null && isOfMemory(failure);
   return {
-    failure: [...fatal].reduce<Message | null>((best, next) => (best && !outranks(next, best) ? best : next), null),
-    survived: messages.findLast((message) => isOfMemory(message) && !fatal.has(message)) ?? null,
+    failure,
+    witnesses: [...fatal].filter(
+      (message) => message === failure || (hasDiedOfMemory && isOfMemory(message) && !message.isSecondary),
+    ),
+    mayHaveGoneOn: hasDiedOfMemory && fateOf(failure) === 'doubtful',
+    survived: worded.findLast((message) => isOfMemory(message) && !fatal.has(message)) ?? null,
   };
 }
 
-/** In the line of an exception the bare words are a failure of their own, of whichever memory the line names. */
-function promoted(message: Message, lines: readonly LogLine[]): Message {
-  if (message.kind !== 'mention') return message;
-  const { text } = lines[message.first]!;
-  if (!ERROR_LINE.test(text)) return message;
-  return { ...message, kind: namesHost(text) ? 'host' : 'device' };
+function isOfMemory({ kind }: Message): boolean {
+  return !NOT_OF_MEMORY.includes(kind);
 }
 
-export function namesHost(text: string): boolean {
-  return OF_HOST.test(text) && !OF_DEVICE.test(text);
+/** After a fault on the device every call fails, and CUDA's libraries report that as a failed allocation. */
+function withoutEchoes(messages: readonly Message[]): readonly Message[] {
+  const hasFault = messages.some(({ id }) => id === 'device-assertion' || id === 'bad-address');
+  return hasFault ? messages.filter(({ id }) => id !== 'cuda-library') : messages;
 }
 
-/** How many steps the same rank logged afterwards, and where it had clearly gone on. */
-function workAfter(
-  index: number,
-  lines: readonly LogLine[],
-  steps: readonly Step[],
-): { work: number; resumedAt: number } {
-  const rank = lines[index]?.rank ?? null;
-  const start = steps.findIndex((step) => step.index > index);
-  let [work, resumedAt] = [0, Infinity];
-  for (const step of start < 0 ? [] : steps.slice(start, start + STEPS_WEIGHED)) {
-    if (rank !== null && (lines[step.index]!.rank ?? rank) !== rank) continue;
-    work += step.isBar ? 0.5 : 1;
-    if (work >= 1) resumedAt = Math.min(resumedAt, step.index);
-  }
-  return { work, resumedAt };
-}
-
-/** Among equals the later wins. A device message without figures says less than any that names the memory. */
+/** Among equals the one with more figures wins, and then the later. */
 function outranks(next: Message, best: Message): boolean {
   if (next.backsOff && best.kind === 'device' && best.sizes.requested !== undefined) return false;
-  const figures = ({ sizes }: Message): number => Object.keys(sizes).length;
-  const place = (message: Message): number =>
-    message.kind === 'device' && figures(message) === 0
-      ? PRECEDENCE.indexOf('host') + 0.5
-      : PRECEDENCE.indexOf(message.kind);
-  return (place(best) - place(next) || figures(next) - figures(best)) >= 0;
+  return (rankOf(best) - rankOf(next) || figuresIn(next) - figuresIn(best)) >= 0;
+}
+
+function rankOf(message: Message): number {
+  const { kind, isSecondary } = message;
+  if (isSecondary) return PRECEDENCE.indexOf(isOfMemory(message) && !message.isGuess ? 'secondary' : 'last-resort');
+  const name = kind === 'device' && figuresIn(message) === 0 ? 'bare-device' : kind;
+  return (PRECEDENCE as readonly string[]).indexOf(name);
+}
+
+function figuresIn({ sizes }: Message): number {
+  return Object.keys(sizes).length;
 }

@@ -1,7 +1,7 @@
 // What frameworks print when a GPU allocation fails. Where two signs overlap, the earlier entry wins.
 import type { MessageFormat } from './format';
 
-const TORCH_OOM = '(?:CUDA|HIP|XPU) out of memory';
+const TORCH_OOM = '(?:CUDA|HIP|XPU|NPU) out of memory';
 
 const PYTORCH: MessageFormat[] = [
   {
@@ -14,8 +14,15 @@ const PYTORCH: MessageFormat[] = [
       'max allowed: {pool}',
       'Tried to allocate {requested}',
     ],
+    remedies: [
+      {
+        id: 'raise-memory-cap',
+        text: 'Raise PYTORCH_MPS_HIGH_WATERMARK_RATIO, or set it to 0.0 for no limit. The Mac then swaps, and may freeze.',
+      },
+    ],
   },
   { id: 'pytorch-mps-buffer', kind: 'oversized', sign: 'Invalid buffer size: {requested}' },
+  { id: 'pytorch-mps-array', kind: 'oversized', sign: String.raw`total bytes of NDArray > 2\*\*32` },
   { id: 'pytorch-exabyte', kind: 'oversized', sign: 'Tried to allocate more than {requested}' },
   {
     id: 'pytorch',
@@ -47,7 +54,7 @@ const PYTORCH: MessageFormat[] = [
   {
     id: 'pytorch-async',
     kind: 'device',
-    sign: String.raw`Allocation on device(?: \d{1,3} would exceed allowed memory)|(?:Error|Message)\W{0,4} Allocation on device`,
+    sign: String.raw`Allocation on device(?: \d{1,3} would exceed allowed memory)|(?:Error|Message|processing|executing \w{1,60}?)\W{0,4} Allocation on device`,
     details: [
       'Currently allocated : {allocated}',
       'Requested : {requested}',
@@ -111,6 +118,12 @@ const TENSORFLOW: MessageFormat[] = [
     kind: 'device',
     family: 'tensorflow',
     sign: '(?:Out of memory while trying to allocate|Failed to allocate request for) {requested}',
+    remedies: [
+      {
+        id: 'gpu-share',
+        text: 'JAX takes 75% of the card. Raise XLA_PYTHON_CLIENT_MEM_FRACTION, or if it shares the card set XLA_PYTHON_CLIENT_PREALLOCATE=false.',
+      },
+    ],
   },
   {
     id: 'xla-buffer',
@@ -122,12 +135,6 @@ const TENSORFLOW: MessageFormat[] = [
 ];
 
 const OTHERS: MessageFormat[] = [
-  { id: 'onnxruntime', kind: 'device', sign: 'Failed to allocate memory for requested buffer of size {#requested}' },
-  {
-    id: 'onnxruntime-limit',
-    kind: 'capped',
-    sign: String.raw`Available memory of \d{1,20} is smaller than requested bytes of {#requested}`,
-  },
   {
     id: 'cupy',
     kind: 'device',
@@ -142,14 +149,6 @@ const OTHERS: MessageFormat[] = [
     details: [', {used} memory has been allocated', 'available memory is (?:only )?{free}'],
   },
   { id: 'paddle-old', kind: 'device', sign: 'allocating <= available failed, {#requested} > {#free}' },
-  { id: 'llama.cpp', kind: 'device', sign: String.raw`allocating {requested} on device \d{1,3}: cudaMalloc failed` },
-  {
-    id: 'llama.cpp-buffer',
-    kind: 'device',
-    sign: String.raw`failed to allocate (?:CUDA|ROCm|Vulkan)\d{1,3} buffer of size {#requested}`,
-  },
-  { id: 'llama.cpp-pinned', kind: 'pinned', sign: 'failed to allocate (?:{requested} of )?pinned memory' },
-  { id: 'node-llama-cpp', kind: 'too-large', sign: 'InsufficientMemoryError|too large for the available VRAM' },
   { id: 'nccl', kind: 'device', sign: 'Failed to CUDA calloc(?: async)? {requested}' },
   { id: 'nccl-pinned', kind: 'pinned', sign: 'Failed to CUDA host alloc {requested}' },
   {
@@ -168,11 +167,29 @@ const OTHERS: MessageFormat[] = [
     kind: 'oversized',
     sign: 'allocate {requested} which is greater than the maximum allowed buffer size of {largest}',
   },
+  { id: 'metal', kind: 'device', sign: 'kIO(?:GPU|Accel)CommandBufferCallbackErrorOutOfMemory' },
+  {
+    id: 'directml',
+    kind: 'device',
+    sign: String.raw`Could not allocate tensor with {requested}\. There is not enough GPU video memory`,
+  },
   { id: 'opencl', kind: 'device', sign: 'MEM_OBJECT_ALLOCATION_FAILURE' },
   {
     id: 'cuda-pinned',
     kind: 'pinned',
     sign: '(?:cuda(?:HostAlloc|MallocHost|HostRegister)|cuMemHostAlloc).{0,160}?out_?of_?memory|Error while trying to pin memory',
+  },
+  {
+    id: 'tensorflow-library',
+    kind: 'device',
+    sign: 'create cu(?:blas|dnn) handle: CU[A-Z]{2,8}_STATUS_ALLOC_FAILED',
+    remedies: [
+      {
+        id: 'grow-on-demand',
+        text: "Turn on TensorFlow's memory growth. It otherwise takes nearly the whole card, and leaves none for CUDA's libraries.",
+        env: { TF_FORCE_GPU_ALLOW_GROWTH: 'true' },
+      },
+    ],
   },
   { id: 'cuda-library', kind: 'device', sign: 'CU[A-Z]{2,8}_(?:STATUS_)?ALLOC_FAILED' },
   {

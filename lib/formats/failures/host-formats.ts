@@ -76,10 +76,12 @@ const HOST: MessageFormat[] = [
   },
   { id: 'numpy', kind: 'host', sign: 'Unable to allocate (?:{requested} for (?:an )?)?array' },
   { id: 'paddle-cpu', kind: 'host', sign: 'Fail to alloc memory of {#requested} size' },
+  { id: 'mmap', kind: 'host', sign: 'unable to mmap {requested} from file .{0,400}?Cannot allocate memory' },
   { id: 'errno', kind: 'host', sign: String.raw`\[Errno 12\]|: Cannot allocate memory(?! in static)` },
   { id: 'python', kind: 'host', sign: /(?<![\w.]|except |raise )MemoryError(?::|$| {2})|_ArrayMemoryError/ },
   { id: 'c++', kind: 'host', sign: 'std::bad_alloc(?!.{0,40}(?:cuda|out_of_memory))' },
   { id: 'heap', kind: 'host', sign: 'JavaScript heap out of memory|OutOfMemoryError: Java heap' },
+  { id: 'vulkan-host', kind: 'host', sign: 'ErrorOutOfHostMemory|VK_ERROR_OUT_OF_HOST_MEMORY' },
   { id: 'colab', kind: 'host', sign: 'crashed after using all available RAM' },
   { id: 'worker-killed', kind: 'killed', sign: 'killed by signal: Killed' },
   {
@@ -124,6 +126,11 @@ const OTHER: MessageFormat[] = [
   },
   { id: 'stopped', kind: 'stopped', sign: /DUE TO (?:TIME LIMIT|PREEMPTION)|^KeyboardInterrupt$/ },
   {
+    id: 'diverged',
+    kind: 'error',
+    sign: /\bloss (?:is|was|became|went) (?:nan|-?inf|not finite)|\b(?:nan|non-finite) (?:in (?:the )?)?loss\b(?! ?[:=] ?\d)|(?:loss|training|model) (?:has )?diverged/i,
+  },
+  {
     id: 'lost-peer',
     kind: 'aftermath',
     sign: /ChildFailedError|CalledProcessError|ProcessRaisedException|DistBackendError|BrokenPipeError|EOFError|NCCL (?:[eE]rror|communicator|WARN)|Connection (?:reset|closed|refused)|collective operation timeout|exited unexpectedly|SignalException/,
@@ -131,7 +138,7 @@ const OTHER: MessageFormat[] = [
   {
     id: 'exception',
     kind: 'error',
-    sign: /(?<!except [\w.]{0,60})(?:[a-zA-Z](?:Error|Exception)(?:: | \(see |$)|\b(?:Error|Exception): )|Assertion .{1,200} failed|Check failed: |GGML_ASSERT|Segmentation fault|CUDA error/,
+    sign: /(?<!except [\w.]{0,60})(?:[a-zA-Z](?:Error|Exception)(?:: | \(see |:?$)|\b(?:Error|Exception): )|Assertion .{1,200} failed|Check failed: |GGML_ASSERT|Segmentation fault|CUDA error/,
   },
   {
     id: 'trouble',
