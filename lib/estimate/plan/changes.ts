@@ -12,8 +12,7 @@ export interface Change {
 }
 
 const FIRST_TENSOR_CORES = 7;
-const FIRST_BF16 = 8;
-const USUAL_LORA_RANK = 16;
+export const FIRST_BF16 = 8;
 
 // Each of these is null where it is on already, or where the trainer, model or GPU does not have it.
 
@@ -41,21 +40,7 @@ export function fusedAttention({ settings, profile }: Setup): Change | null {
   return { id: 'fused-attention', text: 'use scaled_dot_product_attention', job: { attention: 'sdpa' } };
 }
 
-export function smallerOptimizer({ settings, profile, model }: Setup): Change | null {
-  // The quantized optimizer is a library of its own, which trainers of images have no switch for.
-  if (!mayBeLanguageModel({ settings, model }) || !profile.flags.optimizer) return null;
-  if (settings.optimizer !== 'adam' && settings.optimizer !== 'adamw') return null;
-  return { id: 'smaller-optimizer', text: 'use 8-bit AdamW', job: { optimizer: 'adamw-8bit' } };
-}
-
-export function lora({ settings, model }: Setup, { capability }: Chip): Change | null {
-  if (settings.lora || !model.lora) return null;
-  const precision = capability >= FIRST_BF16 ? 'bf16' : 'fp16';
-  const text = `train only LoRA adapters of rank ${USUAL_LORA_RANK}, on weights loaded in ${precision}`;
-  return { id: 'lora', text, job: { lora: { rank: USUAL_LORA_RANK }, precision } };
-}
-
-function mayBeLanguageModel({ settings, model }: Pick<Setup, 'settings' | 'model'>): boolean {
+export function mayBeLanguageModel({ settings, model }: Pick<Setup, 'settings' | 'model'>): boolean {
   return settings.sequenceLength !== null || model.traced !== undefined;
 }
 
@@ -81,7 +66,10 @@ function stepsToKeep(effective: number, most: number): number {
 }
 
 export function combine(id: string, changes: readonly Change[]): Change {
-  const texts = changes.map(({ text }) => text);
-  const text = texts.length > 1 ? `${texts.slice(0, -1).join(', ')}, and ${texts.at(-1)}` : texts[0]!;
+  // A later change of the same options replaces an earlier one.
+  const isReplaced = ({ job }: Change, i: number): boolean =>
+    changes.slice(i + 1).some((later) => Object.keys(job).every((option) => option in later.job));
+  const texts = changes.filter((change, i) => !isReplaced(change, i)).map(({ text }) => text);
+  const text = texts.length > 1 ? `${texts.slice(0, -1).join(', ')}, and ${texts.at(-1)}` : texts.join();
   return { id, text, job: changes.reduce((job, change) => ({ ...job, ...change.job }), {}) };
 }

@@ -1,5 +1,4 @@
 // Finds the changes that make a job fit. Each is simulated before it is offered.
-import type { Job } from '../../contract/job';
 import type { Remedy } from '../../contract/remedy';
 import { formatBytes } from '../../contract/units';
 import type { Estimator } from '../estimator';
@@ -8,8 +7,10 @@ import type { Prediction } from '../prediction';
 import { targetOfCard } from '../target';
 import * as changes from './changes';
 import type { Change } from './changes';
+import * as language from './language-changes';
 import { largestFitting } from './search';
-import { remedyOf, sentence } from './wording';
+import { Trials } from './trials';
+import { sentence } from './wording';
 
 /** Fewer samples at a time idle the GPU and starve batch norm, which changes more than mixed precision does. */
 const LEAST_HARMLESS_BATCH = 4;
@@ -17,28 +18,77 @@ const IMAGE_STEP = 32;
 const SEQUENCE_STEP = 32;
 /** An input that is cut to less than this share is another task. */
 const LEAST_INPUT_SHARE = 0.5;
-/** Each failed try takes this much off the batch. */
-const BATCH_RETREAT = 0.05;
+const MORE_GPUS = [2, 4, 8];
 
 export function remediesFor(estimator: Estimator, current: Prediction, maxBatchSize: number): Remedy[] {
   const { setup, target } = estimator;
-  const [mixed, checkpointing] = [changes.mixedPrecision(setup, target.chip), changes.checkpointing(setup)];
-  const batch = withBatchUpTo(estimator, [], maxBatchSize);
-  const precision = alone(estimator, mixed) ?? withLargerBatch(estimator, mixed, maxBatchSize);
+  const trials = new Trials(estimator, current);
+  const batch = trials.withBatchUpTo([], maxBatchSize);
+  const precision = trials.aloneOrWithBatch(changes.mixedPrecision(setup, target.chip), maxBatchSize);
   const isBatchHarmless = (batch?.change?.batchSize ?? 0) >= LEAST_HARMLESS_BATCH;
-  const sameTraining = [
-    alone(estimator, changes.expandableSegments(setup)),
+  const single = present([
+    trials.alone(changes.expandableSegments(setup)),
     ...(isBatchHarmless ? [batch, precision] : [precision, batch]),
-    alone(estimator, checkpointing) ?? withLargerBatch(estimator, checkpointing, maxBatchSize),
-    alone(estimator, changes.fusedAttention(setup)),
-    alone(estimator, changes.smallerOptimizer(setup)),
-  ].filter((remedy) => remedy !== null);
-  return [
+    trials.aloneOrWithBatch(changes.checkpointing(setup), maxBatchSize),
+    ...[
+      changes.fusedAttention(setup),
+      language.fusedLoss(setup),
+      language.sharding(setup),
+      language.smallerOptimizer(setup),
+      language.optimizerOnHost(setup),
+      language.halfWeights(setup, target.chip),
+      setup.settings.lora && language.quantization(setup),
+    ].map((change) => ifBuildable(() => trials.alone(change))),
+  ]);
+  return present([
     emptyGpu(estimator, current),
-    ...(sameTraining.length > 0 ? sameTraining : [together(estimator)]),
-    ...[smallerImages, shorterSequences, smallerModel].map((find) => ifBuildable(() => find(estimator))),
+    ...single,
+    ...combinations(estimator, trials, single),
+    ...[smallerImages, shorterSequences, smallerModel].map((find) => ifBuildable(() => find(estimator, trials))),
     largerGpu(estimator, current),
-  ].filter((remedy) => remedy !== null);
+  ]);
+}
+
+/** Where no one change will do: several that keep the training as it is, then adapters, then more GPUs. */
+function combinations({ setup, target: { chip } }: Estimator, trials: Trials, single: readonly Remedy[]): Remedy[] {
+  // A language model's batch is small already, so ways to keep it are worth listing beside a smaller one.
+  const isCausal = setup.settings.loss !== null;
+  if (single.some(({ id, change }) => id !== 'qlora' && !(isCausal && change?.batchSize))) return [];
+  const together = (id: string, ...[needed, mild, drastic]: (Change | null)[][]): Remedy | null =>
+    needed!.includes(null)
+      ? null
+      : ifBuildable(() => trials.together(id, present(needed!), present(mild!), present(drastic!)));
+  const mild = [changes.checkpointing(setup), changes.fusedAttention(setup), language.fusedLoss(setup)];
+  const lighter = [language.smallerOptimizer(setup), language.halfWeights(setup, chip)];
+  const [sharding, lora] = [language.sharding(setup), setup.settings.lora ? [] : [language.lora(setup)]];
+  const half = present([language.halfWeights(setup, chip, true)]);
+
+  const same = together(
+    'combination',
+    [],
+    [changes.mixedPrecision(setup, chip), ...mild],
+    [sharding, ...lighter, language.optimizerOnHost(setup)],
+  );
+  const remedies = [
+    same,
+    setup.settings.lora ? null : together('lora', [...lora, ...half], mild, [sharding]),
+    together('qlora', [...lora, language.quantization(setup), ...half], mild, [sharding]),
+  ];
+  let spread: Remedy | null = null;
+  for (const gpus of same ? [] : MORE_GPUS.filter((count) => count > setup.settings.gpus)) {
+    spread ??= together('more-gpus', [language.sharding(setup, gpus)], mild, lighter);
+  }
+  const optionsOf = ({ change }: Remedy): string =>
+    Object.keys(change ?? {})
+      .sort()
+      .join();
+  const isNew = (remedy: Remedy): boolean =>
+    !single.some((other) => other.id === remedy.id || optionsOf(other) === optionsOf(remedy));
+  return present([...remedies, spread]).filter(isNew);
+}
+
+function present<Item>(items: readonly (Item | null)[]): Item[] {
+  return items.filter((item) => item !== null);
 }
 
 /** Not every model can be built at every size, or with every option of its larger sibling. */
@@ -51,90 +101,44 @@ function ifBuildable(find: () => Remedy | null): Remedy | null {
   }
 }
 
-function alone(estimator: Estimator, change: Change | null): Remedy | null {
-  if (change === null) return null;
-  const prediction = estimator.predict(change.job);
-  return prediction.fits() ? remedyOf(change, prediction) : null;
-}
-
-/** Accumulation keeps the gradients through the forward pass, so the largest batch may not fit with it. */
-function withBatchUpTo(estimator: Estimator, others: readonly Change[], most: number, id?: string): Remedy | null {
-  for (let size = Math.min(most, estimator.job.batchSize - 1); size >= 1;) {
-    const batch = changes.smallerBatch(estimator.setup, size, others.length === 0);
-    const remedy = alone(estimator, changes.combine(id ?? batch.id, [...others, batch]));
-    if (remedy) return remedy;
-    size = Math.floor((1 - BATCH_RETREAT) * batch.job.batchSize!);
-  }
-  return null;
-}
-
-function largestBatchWith(estimator: Estimator, job: Partial<Job>, least: number): number {
-  const most = estimator.job.batchSize - 1;
-  if (least > most) return 0;
-  return largestFitting((batchSize) => estimator.predict({ ...job, batchSize }), least, most)?.value ?? 0;
-}
-
-/** A change that is not enough by itself is still worth having if it allows a larger batch. */
-function withLargerBatch(estimator: Estimator, change: Change | null, maxBatchSize: number): Remedy | null {
-  return (
-    change && withBatchUpTo(estimator, [change], largestBatchWith(estimator, change.job, maxBatchSize + 1), change.id)
-  );
-}
-
-/** Where no one change is enough: as few as will do, the mildest first. */
-function together(estimator: Estimator): Remedy | null {
-  const { setup, target } = estimator;
-  const present = (list: (Change | null)[]): Change[] => list.filter((change) => change !== null);
-  const mild = present([changes.checkpointing(setup), changes.fusedAttention(setup)]);
-  const mixed = changes.mixedPrecision(setup, target.chip);
-  const adapters = changes.lora(setup, target.chip);
-  const stacks = [
-    present([mixed, ...mild]),
-    present([mixed, ...mild, changes.smallerOptimizer(setup)]),
-    ...(adapters ? [[adapters], [adapters, ...mild]] : []),
-  ];
-  for (const stack of stacks.filter(({ length }) => length > 0)) {
-    const change = changes.combine(stack.includes(adapters!) ? 'lora' : 'combination', stack);
-    const remedy =
-      alone(estimator, change) ??
-      withBatchUpTo(estimator, stack, largestBatchWith(estimator, change.job, 1), change.id);
-    if (remedy) return remedy;
-  }
-  return null;
-}
-
-function smallerImages(estimator: Estimator): Remedy | null {
+function smallerImages(estimator: Estimator, trials: Trials): Remedy | null {
   const { settings, model, profile } = estimator.setup;
   if (settings.imageSize === null || !profile.flags.imageSize) return null;
   const [height, width] = settings.imageSize;
   const step = Math.max(IMAGE_STEP, model.imageStride ?? 0);
-  return smallerInput(estimator, Math.max(height, width), step, (longer) => {
+  return smallerInput(estimator, trials, Math.max(height, width), step, (longer) => {
     const shrink = (side: number): number => step * Math.ceil((side * longer) / Math.max(height, width) / step);
     const imageSize = height === width ? longer : ([shrink(height), shrink(width)] as const);
     return { id: 'smaller-images', text: `use an image size of ${[imageSize].flat().join(' x ')}`, job: { imageSize } };
   });
 }
 
-function shorterSequences(estimator: Estimator): Remedy | null {
+function shorterSequences(estimator: Estimator, trials: Trials): Remedy | null {
   const { settings, profile } = estimator.setup;
   if (settings.sequenceLength === null || !profile.flags.sequenceLength) return null;
-  return smallerInput(estimator, settings.sequenceLength, SEQUENCE_STEP, (sequenceLength) => ({
+  return smallerInput(estimator, trials, settings.sequenceLength, SEQUENCE_STEP, (sequenceLength) => ({
     id: 'shorter-sequences',
     text: `cut sequences to ${sequenceLength} tokens`,
     job: { sequenceLength },
   }));
 }
 
-function smallerInput(estimator: Estimator, size: number, step: number, to: (size: number) => Change): Remedy | null {
+function smallerInput(
+  estimator: Estimator,
+  trials: Trials,
+  size: number,
+  step: number,
+  to: (size: number) => Change,
+): Remedy | null {
   const [least, most] = [Math.ceil((LEAST_INPUT_SHARE * size) / step), Math.ceil(size / step) - 1];
   const found = least > most ? null : largestFitting((steps) => estimator.predict(to(steps * step).job), least, most);
-  return found && remedyOf(to(found.value * step), found.prediction);
+  return found && trials.offer(to(found.value * step), found.prediction);
 }
 
-function smallerModel(estimator: Estimator): Remedy | null {
+function smallerModel(estimator: Estimator, trials: Trials): Remedy | null {
   const { model, profile } = estimator.setup;
   for (const name of (profile.flags.model && model.smaller) ?? []) {
-    const remedy = alone(estimator, { id: 'smaller-model', text: `train ${name} instead`, job: { model: name } });
+    const remedy = trials.alone({ id: 'smaller-model', text: `train ${name} instead`, job: { model: name } });
     if (remedy) return remedy;
   }
   return null;

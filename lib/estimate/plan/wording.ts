@@ -10,9 +10,9 @@ export const EXPANDABLE_SEGMENTS = { PYTORCH_CUDA_ALLOC_CONF: 'expandable_segmen
 export function remedyOf({ id, text, job }: Change, prediction: Prediction): Remedy {
   const { profile, settings } = prediction.simulation.setup;
   const total = job.batchSize && profile.countsBatchOverGpus ? { batchSize: job.batchSize * settings.gpus } : {};
-  // LoRA's precision is how the weights are loaded, which is not what a trainer's precision flag sets.
-  const flagged = Object.entries({ ...job, ...total }).filter(([option]) => !(job.lora && option === 'precision'));
-  const args = flagged.flatMap(([option, value]) => profile.flags[option as keyof Flags]?.(value as never) ?? []);
+  const args = Object.entries({ ...job, ...total }).flatMap(
+    ([option, value]) => profile.flags[option as keyof Flags]?.(value as never) ?? [],
+  );
   return {
     id,
     ...sentence(text, prediction),
