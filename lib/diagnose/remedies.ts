@@ -4,11 +4,15 @@ import type { Remedy } from '../contract/remedy';
 import { formatBytes, formatEpochs } from '../contract/units';
 import { EXPANDABLE_SEGMENTS } from '../estimate/plan/wording';
 import { hasTorch } from '../estimate/settings';
+import { prediction } from '../formats/failures/programs/prediction';
 import { standingRisk } from './cause';
 import type { Finding } from './finding';
+import { forHostRam, forPinnedMemory, forSharedMemory } from './host-remedies';
+import { forEvaluation, needLess, needLessBriefly, remedy, settingsOf, type Candidates } from './need-less';
+import { isSimulated, wasGathering } from './phase';
+import { forPlatform, platformOf } from './platform';
 import type { Run } from './run';
 import type { Sizing } from './sizing';
-import { batchArgs, pinMemoryVariableOf, profileOf, usesMixedPrecision } from './trainer';
 
 interface Case {
   run: Run;
@@ -17,30 +21,31 @@ interface Case {
   phase: Phase;
 }
 
-type Candidates = readonly (Remedy | false | undefined)[];
-
 /** Restart with a quarter of the job's life to spare. */
 const RESTART_SHARE = 0.75;
 /** Blocks above this are kept whole, so that small tensors do not cut them up. */
 const MAX_SPLIT_MB = 128;
 
-const remedy = (id: string, text: string, rest: Partial<Remedy> = {}): Remedy => ({ id, text, ...rest });
-const withArgs = (args: string[] = []): Partial<Remedy> => (args.length > 0 ? { args } : {});
-
 const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
   capacity,
-  fragmentation: ({ run }) => [
+  fragmentation: ({ run, phase }) => [
     allocatorSetting(run),
-    remedy('steady-shapes', 'Keep shapes steady: pad inputs to a few sizes, or run the largest batch first.'),
-    remedy('free-outputs-early', 'Delete large outputs before the next forward pass.'),
-    smallerBatch(run),
+    ...(run.program || phase === 'load'
+      ? []
+      : [
+          remedy('steady-shapes', 'Keep shapes steady: pad inputs to a few sizes, or run the largest batch first.'),
+          remedy('free-outputs-early', 'Delete large outputs before the next forward pass.'),
+        ]),
+    ...needLessBriefly(run, phase),
   ],
-  'other-process': () => [
+  'other-process': ({ run }) => [
     remedy(
       'free-gpu',
       'Wait for the other processes, or stop them. nvidia-smi lists them; an earlier run of this job may be one.',
     ),
     remedy('use-another-gpu', 'Run on a GPU that is free, chosen with CUDA_VISIBLE_DEVICES.'),
+    ...settingsOf(run.program, 'crowded', run),
+    ...settingsOf(run.neighbour, 'beside-training', run),
   ],
   creep: ({ run, finding }) =>
     standingRisk(run, ['creep'])?.remedies ?? [
@@ -52,61 +57,55 @@ const BY_CAUSE: Readonly<Record<Cause, (subject: Case) => Candidates>> = {
       ),
       remedy('update-framework', 'Try a newer version of the framework, in case the leak is its own.'),
     ],
-  'oversized-allocation': ({ run }) => [
-    remedy(
-      'check-shapes',
-      'Print the shapes at the failing line. Look for a broadcast that was not meant, or a size read from bad data.',
-    ),
-    remedy('split-operation', 'If the size is meant, do that operation in chunks, or on smaller inputs.'),
-    smallerBatch(run),
+  'oversized-allocation': ({ run, phase }) => {
+    const inCode = [
+      remedy(
+        'check-shapes',
+        'Print the shapes at the failing line. Look for a broadcast that was not meant, or a size read from bad data.',
+      ),
+      remedy('split-operation', 'If the size is meant, do that operation in chunks, or on smaller inputs.'),
+    ];
+    const less = needLessBriefly(run, phase);
+    if (run.program && run.program !== prediction) return less;
+    return wasGathering(run) ? less : [...inCode, ...less];
+  },
+  'memory-cap': ({ run, finding, phase }) => [
+    // A message that explains itself has named its limit.
+    ...(run.failure?.says
+      ? []
+      : [
+          remedy(
+            'raise-memory-cap',
+            "Raise or remove the limit: set_per_process_memory_fraction, the framework's pool limit, or the job's share of the GPU.",
+          ),
+          !finding.isCertain &&
+            remedy('raise-memory-limit', 'On Windows, enlarge the page file: GPU allocations count against it.'),
+        ]),
+    ...needLess(run, phase),
   ],
-  'memory-cap': ({ run, finding }) => [
-    remedy(
-      'raise-memory-cap',
-      "Raise or remove the limit: set_per_process_memory_fraction, the framework's pool limit, or the job's share of the GPU.",
-    ),
-    !finding.isCertain &&
-      remedy('raise-memory-limit', 'On Windows, enlarge the page file: GPU allocations count against it.'),
-    smallerBatch(run),
-  ],
-  'pinned-host-memory': ({ run }) => [
-    noPinning(run),
-    fewerWorkers(run),
-    remedy('raise-wsl-memory', 'Under WSL2, raise memory= in .wslconfig, then run wsl --shutdown.'),
-    remedy('update-wsl', 'Under WSL2, run wsl --update.'),
-  ],
-  'host-ram': ({ run }) => [
-    fewerWorkers(run),
-    remedy(
-      'load-less-at-once',
-      'Turn off caching in RAM, and read the data in smaller chunks: RAM grows with the chunk that a loader reads.',
-    ),
-    remedy(
-      'raise-memory-limit',
-      "Give the job more RAM: Slurm's --mem, the container's limit, .wslconfig, or on Windows the page file.",
-    ),
-    standingRisk(run, ['host-ram'])?.remedies.find(({ id }) => id === 'restart-from-checkpoint'),
-  ],
-  'shared-memory': ({ run }) => [
-    remedy(
-      'raise-shared-memory',
-      'Enlarge /dev/shm: docker run --shm-size=8g or --ipc=host; in Kubernetes, an emptyDir with medium: Memory.',
-    ),
-    fewerWorkers(run),
-  ],
-  'device-oom-unspecified': ({ run }) => [
-    remedy(
+  'pinned-host-memory': ({ run }) => forPinnedMemory(run),
+  'host-ram': ({ run, phase }) => forHostRam(run, phase),
+  'shared-memory': ({ run }) => forSharedMemory(run),
+  'device-oom-unspecified': ({ run, phase }) => {
+    const collect = remedy(
       'collect-evidence',
       'Run it again with watchgpu beside it, to see who holds the memory and whether it grows.',
-    ),
-    smallerBatch(run),
-  ],
+    );
+    const less = needLess(run, phase);
+    return run.program || phase === 'load' ? [...less, collect] : [collect, ...less];
+  },
   'not-memory': () => [],
   unknown: () => [],
 };
 
 export function remediesFor(subject: Case): Remedy[] {
-  return BY_CAUSE[subject.finding.cause](subject).filter((candidate) => typeof candidate === 'object');
+  const { run, finding } = subject;
+  // Growth is not cured by what the last message suggests.
+  const named =
+    finding.cause === 'creep' ? [] : [run.failure, ...run.witnesses].flatMap((each) => each?.remedies ?? []);
+  const all = [...named, ...BY_CAUSE[finding.cause](subject)].filter((candidate) => typeof candidate === 'object');
+  const distinct = all.filter(({ id }, i) => all.findIndex((other) => other.id === id) === i);
+  return forPlatform(structuredClone(distinct), run);
 }
 
 /** Weights and optimizer state are as large at any batch. */
@@ -115,79 +114,32 @@ export function isBatchIrrelevant(phase: Phase): boolean {
 }
 
 function capacity({ run, sizing, finding, phase }: Case): Candidates {
-  const isState = isBatchIrrelevant(phase);
   // The figures have ruled out fragmentation, and the phase may rule out the batch, whatever the simulation finds.
   const isRuledOut = ({ id }: Remedy): boolean =>
-    (id === 'expandable-segments' && finding.isCertain) || (id === 'smaller-batch' && isState);
+    (id === 'expandable-segments' && finding.isCertain) || (id === 'smaller-batch' && isBatchIrrelevant(phase));
   const planned = sizing.plan()?.remedies.filter((candidate) => !isRuledOut(candidate)) ?? [];
-  if (planned.length > 0) return planned;
+  if (isSimulated(run, phase) && planned.length > 0) return [...forEvaluation(run, phase), ...planned];
 
-  const { isTurnkey } = profileOf(run);
-  const forActivations = [
-    smallerBatch(run),
-    phase === 'validation' &&
-      !isTurnkey &&
-      remedy('no-grad', 'Validate under torch.no_grad(), and move predictions off the GPU as they come.'),
-    !usesMixedPrecision(run) && remedy('mixed-precision', 'Use mixed precision, if it is not on yet.'),
-    !isTurnkey && !run.job.checkpointing && remedy('checkpointing', 'Turn on gradient checkpointing.'),
-    remedy('smaller-inputs', 'Use smaller images or shorter sequences.'),
-  ];
-  const forState = [
-    phase === 'load'
-      ? remedy(
-          'smaller-weights',
-          'Load the weights in half precision or quantized, and load checkpoints on the CPU first.',
-        )
-      : remedy(
-          'smaller-optimizer',
-          'Use an optimizer with less state, such as 8-bit AdamW, or train only LoRA adapters.',
-        ),
-    remedy('shard-model', 'Spread the weights and their state over several GPUs, or offload them to the host.'),
-  ];
   const { foreignBytes, outsideBytes } = finding;
   return [
     outsideBytes !== undefined &&
+      !run.program &&
       remedy(
         'limit-other-framework',
         `Find what holds ${formatBytes(outsideBytes)} in this process outside PyTorch. TensorFlow and JAX take most of a card unless told not to.`,
       ),
-    ...(isState ? forState : forActivations),
+    ...needLess(run, phase),
     foreignBytes !== undefined &&
       remedy(
         'free-gpu',
         `Free the ${formatBytes(foreignBytes)} that others hold, such as a display. This request would then have fitted, though a later one may not.`,
       ),
-    remedy('larger-gpu', 'Use a GPU with more memory.'),
+    planned.find(({ id }) => id === 'larger-gpu') ?? remedy('larger-gpu', 'Use a GPU with more memory.'),
   ];
 }
 
-function smallerBatch(run: Run): Remedy | false {
-  const id = 'smaller-batch';
-  if (run.job.batchSize === undefined)
-    return remedy(id, 'Halve the batch size, and accumulate gradients to make up for it.');
-  const batchSize = Math.floor(run.job.batchSize / 2);
-  const text = `Try half the batch, ${batchSize}. This is a guess, not an estimate.`;
-  return batchSize > 0 && remedy(id, text, { change: { batchSize }, ...withArgs(batchArgs(run, batchSize)) });
-}
-
-function fewerWorkers(run: Run): Remedy | false {
-  const [id, why] = ['fewer-workers', 'Each holds batches of its own.'];
-  if (run.job.workers === undefined) return remedy(id, `Use fewer data loader workers. ${why}`);
-  const workers = Math.floor(run.job.workers / 2);
-  const text = `Use ${workers} data loader workers instead of ${run.job.workers}. ${why}`;
-  const args = profileOf(run).flags.workers?.(workers);
-  return run.job.workers > 0 && remedy(id, text, { change: { workers }, ...withArgs(args) });
-}
-
-function noPinning(run: Run): Remedy {
-  const [id, change] = ['no-pin-memory', { pinMemory: false }];
-  const { name, reader } = pinMemoryVariableOf(run) ?? {};
-  if (name) return remedy(id, `Set ${name}=false, which ${reader} reads.`, { change, env: { [name]: 'false' } });
-  const args = profileOf(run).flags.pinMemory?.(false);
-  return remedy(id, 'Turn pinning off: pin_memory=False in each DataLoader.', { change, ...withArgs(args) });
-}
-
-function allocatorSetting({ failure, sizes, job }: Run): Remedy | false {
+function allocatorSetting(run: Run): Remedy | false {
+  const { failure, sizes, job } = run;
   if (failure?.family !== 'pytorch') {
     const env = { TF_GPU_ALLOCATOR: 'cuda_malloc_async' };
     return remedy('async-allocator', "Let TensorFlow use CUDA's own allocator.", { env });
@@ -195,7 +147,8 @@ function allocatorSetting({ failure, sizes, job }: Run): Remedy | false {
   // Messages give the slack apart from the total since 2.1, which also brought expandable segments.
   const { torchVersion } = job;
   const isRecent = torchVersion ? hasTorch({ torchVersion }, 2, 1) : sizes.slack !== undefined;
-  if (isRecent) {
+  const isWindows = platformOf(run) === 'windows';
+  if (isRecent && !isWindows) {
     const rest = { change: { expandableSegments: true }, env: { ...EXPANDABLE_SEGMENTS } };
     return (
       !job.expandableSegments && remedy('expandable-segments', "Turn on the allocator's expandable segments.", rest)
@@ -203,9 +156,12 @@ function allocatorSetting({ failure, sizes, job }: Run): Remedy | false {
   }
   // Up to 1.3, which no setting reaches.
   if (sizes.cached !== undefined) {
-    return remedy('update-framework', 'Update PyTorch to 2.1 or later, and turn on expandable segments.');
+    const text = isWindows
+      ? 'Update PyTorch to 1.10 or later, and set max_split_size_mb.'
+      : 'Update PyTorch to 2.1 or later, and turn on expandable segments.';
+    return remedy('update-framework', text);
   }
-  const text = 'Keep large blocks whole (PyTorch 1.10 on), or update to 2.1 for expandable segments.';
+  const text = `Keep large blocks whole (PyTorch 1.10 on)${isWindows ? '' : ', or update to 2.1 for expandable segments'}.`;
   const env = { PYTORCH_CUDA_ALLOC_CONF: `max_split_size_mb:${MAX_SPLIT_MB}` };
   return !job.maxSplitSizeMb && remedy('max-split-size', text, { change: { maxSplitSizeMb: MAX_SPLIT_MB }, env });
 }

@@ -1,6 +1,7 @@
 // Reduces a log of any size to the few thousand lines that can matter. It only searches for words; parsing comes later.
 import { ofEveryTrainer } from '../../trainers';
 import { KILLED } from './host-formats';
+import { PROGRAMS } from './programs';
 
 /** A line, one drawing of a progress bar, or a part of an overlong line. */
 export interface Piece {
@@ -32,11 +33,12 @@ const FIRST_ROOM = 1000;
 const LATEST_ROOM = 2000;
 const ORDINARY_LENGTH = 512;
 
+const PROGRAM_WORDS = PROGRAMS.flatMap(({ words }) => words?.source.split('|') ?? []);
 /** Each has its own room, so that a flood of other errors cannot push the memory failure out. */
 const TOPICS: readonly Topic[] = [
   {
     words: new RegExp(
-      String.raw`${KILLED}|of [mM]emory|OF_MEM|OfMem|OOM|oom[-_]kill|allocate |[_ c]alloc\b|_ALLOC|_BUFFER_SIZE|killed|SIGKILL|SIGBUS|InUse:|[bB]us error|MemoryErr|buffer size|torch_\d|shared mem|GPU memory,|requested bytes|available RAM|available failed|Dst tensor|K8s pod|_STATUS_`,
+      String.raw`${KILLED}|of [mM]emory|OF_MEM|OfMem|OOM|oom[-_]kill|allocate |[_ c]alloc\b|_ALLOC|_BUFFER_SIZE|killed|SIGKILL|SIGBUS|InUse:|[bB]us error|MemoryErr|buffer size|torch_\d|shared mem|GPU memory,|requested bytes|available RAM|available failed|Dst tensor|K8s pod|_STATUS_|${PROGRAM_WORDS.join('|')}`,
     ),
     before: 300,
     after: 40,
@@ -50,9 +52,13 @@ const TOPICS: readonly Topic[] = [
 ];
 const WORDS = [...new Set(TOPICS.flatMap(({ words }) => words.source.split('|')))];
 /** V8 searches for words that start alike several times faster than for all of them at once. */
-const WORD_FAMILIES = [/^[A-Z_]/, /^[a-z[]/, /^[^A-Z_a-z[]/].map(
-  (start) => new RegExp(WORDS.filter((word) => start.test(word)).join('|'), 'g'),
-);
+const WORD_FAMILIES = [
+  ...[/^[A-Z_]/, /^[a-z[]/, /^[^A-Z_a-z[]/].map((start) =>
+    WORDS.filter((word) => start.test(word) && !PROGRAM_WORDS.includes(word)),
+  ),
+  // These are long, and V8 skips through a text by the length of the shortest.
+  PROGRAM_WORDS,
+].map((words) => new RegExp(words.join('|'), 'g'));
 
 export class LogSieve {
   readonly #shelves = TOPICS.map((topic) => new Shelf(topic));
