@@ -118,6 +118,8 @@ export class Graph {
   readonly inputs: Tensor[] = [];
   /** The model's repeated layers, in order. */
   readonly blocks: Span[] = [];
+  /** Of every block, since one with no weights can be named as frozen too. */
+  readonly blockPaths: string[] = [];
   /** The paths of the modules that LoRA could adapt. */
   readonly projections: string[] = [];
   /** For each tensor that `hold` was called on, the number of ops that had run. */
@@ -222,8 +224,10 @@ export class Graph {
   /** A module that checkpointing recomputes, and sharding gathers, as a whole. Blocks do not nest. */
   block<Result>(name: string, part: () => Result): Result {
     const start = this.ops.length;
+    this.blockPaths.push(joinPath(this.path, name));
     const result = this.module(name, part);
-    if (this.ops.length > start) this.blocks.push({ start, end: this.ops.length });
+    // A checkpoint around ops that save nothing does not keep its inputs either.
+    if (this.ops.slice(start).some(({ saves }) => saves)) this.blocks.push({ start, end: this.ops.length });
     return result;
   }
 

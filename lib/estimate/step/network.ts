@@ -20,7 +20,7 @@ export function buildNetwork(model: Model, settings: Settings, isTraining = true
 }
 
 /** A name that matches nothing is a slip, and the job that was meant may need far more or less. */
-function checkModuleNames({ settings: { lora, frozen }, projections, parameters }: Graph): void {
+function checkModuleNames({ settings: { lora, frozen }, projections, parameters, blockPaths }: Graph): void {
   const isLayer = (target: string): boolean =>
     target === ALL_LINEAR || projections.some((path) => isNamedBy(path, target));
   const stranger = lora?.targets.find((target) => !isLayer(target));
@@ -29,7 +29,7 @@ function checkModuleNames({ settings: { lora, frozen }, projections, parameters 
     throw outOfRange('lora.targets', `among ${[...known, ALL_LINEAR].join(', ')}`, stranger);
   }
   for (const [option, names] of Object.entries({ frozen, 'lora.alsoTrain': lora?.alsoTrain ?? [] })) {
-    const unknown = names.find((name) => !parameters.some(({ path }) => isWithin(path, name)));
+    const unknown = names.find((name) => !blockPaths.includes(name) && !parameters.some(({ path }) => isWithin(path, name)));
     if (unknown === undefined) continue;
     const known = [...new Set(parameters.map(({ path }) => path.replace(/(\.\d+)\..*/, '$1')))].filter(Boolean);
     const examples = known.length > 6 ? [...known.slice(0, 3), ...known.slice(-3)] : known;

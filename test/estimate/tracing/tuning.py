@@ -21,7 +21,7 @@ def build(job: Job) -> Subject:
     if "lora" in job:
         adapt(subject.model, job["lora"])
     for path, module in subject.model.named_modules():
-        if path in job.get("frozen", []):
+        if any(f".{name}." in f".{path}." for name in job.get("frozen", [])):
             module.requires_grad_(False)
         if job.get("checkpointing") and BLOCK.fullmatch(path):
             module.forward = functools.partial(

@@ -42,9 +42,11 @@ export function resnetFeatures(images: Tensor, { branch, depths }: ResNet, names
   const stem = relu(convNorm(names.stem, images, 64, { kernel: 7, stride: 2 }));
   let x = maxPool(stem, { kernel: 3, stride: 2 });
   const stages = depths.map((depth, stage) => {
+    const input = x;
     for (let block = 0; block < depth; block++) {
       x = x.graph.block(`${names.stages[stage]}.${block}`, () => residual(x, branch, 64 * 2 ** stage, stage > 0 && block === 0 ? 2 : 1));
     }
+    x.graph.hold(input);
     return x;
   });
   return [stem, ...stages];
@@ -54,6 +56,7 @@ function residual(x: Tensor, branch: Branch, width: number, stride: number): Ten
   const y = branch(x, width, stride);
   const isKept = channelsOf(y) === channelsOf(x);
   const shortcut = isKept ? x : convNorm(['downsample.0', 'downsample.1'], x, channelsOf(y), { kernel: 1, stride });
+  x.graph.hold(x);
   return relu(add(y, shortcut, { inPlace: true }));
 }
 
