@@ -41,10 +41,12 @@ function readCommand(words: readonly string[]): Reading | null {
   // A cfg= file replaces all that came before it.
   const file = all.findLastIndex(({ name }) => name === 'cfg');
   const isResumed = !/^(?:false|none)$/i.test(lastValue(all, 'resume') ?? 'false');
+  // Classifiers, and the published weights for oriented boxes, bring an image size of their own.
+  const hasOwnSize = /-cls|-obb(?:\.pt)?$/i.test(lastValue(all, 'model') ?? '');
   return {
     given: all.slice(file + 1),
     // The default model changes from version to version.
-    defaults: file >= 0 || isResumed ? {} : { batch: '16', imgsz: '640', workers: '8' },
+    defaults: file >= 0 || isResumed ? {} : { batch: '16', ...(!hasOwnSize && { imgsz: '640' }), workers: '8' },
     ignoresArguments: false,
   };
 }

@@ -13,6 +13,8 @@ const [ANCHORS, SCALES, DARKNET] = [sample('anchors.yaml'), sample('scales.yaml'
 const JOB = { batchSize: 2, precision: 'amp-fp16' } as const;
 const measured = (config: object | string, job: Partial<Job> = {}) => measure({ model: { config }, ...JOB, ...job });
 
+const withHead = (head: string, key: string) => `${key}\n${SCALES.replace('Segment, [nc, 32, 256]', head)}`;
+
 function errorOf(config: object | string): string {
   try {
     measured(config);
@@ -40,6 +42,37 @@ describe('a YOLO .yaml', () => {
     const job = { classes: 3, imageSize: [320, 480] } as const;
     expect(measured(`scale: m\n${SCALES}`, job)).toEqual(measure({ model: 'yolo11m-seg', ...JOB, ...job }));
     expect(modelFromConfig(`scale: m\n${SCALES}`).notes).toEqual([]);
+  });
+
+  test('names a scale that it guessed among the caveats', () => {
+    expect(modelFromConfig(SCALES).caveats).toEqual([expect.stringMatching(/^any scale but n, .*"scale: s"/)]);
+    expect(modelFromConfig(`scale: n\n${SCALES}`).caveats).toEqual([]);
+  });
+
+  test.each([
+    ['OBB, [nc, 1]', '', 'yolo11n-obb'],
+    ['Pose, [nc, kpt_shape]', 'kpt_shape: [17, 3]', 'yolo11n-pose'],
+    ['pose, [nc, [17, 3]]', 'end2end: no', 'yolo11n-pose'],
+  ])('that ends in %s is the named model', (head, key, model) => {
+    const job = { classes: 3, imageSize: 320 };
+    expect(measured(withHead(head, key), job)).toEqual(measure({ model, ...JOB, ...job }));
+  });
+
+  test.each([
+    ['Pose, [nc, kpt_shape]', '', /kpt_shape must be a list of 2 items; got nothing/],
+    ['Pose26, [nc, kpt_shape]', 'kpt_shape: [17, 4]', /values of a keypoint must be .* 2 to 3; got 4/],
+    ['Detect, [nc]', 'reg_max: 0', /reg_max must be a whole number/],
+    ['Detect, [nc]', 'end2end: perhaps', /end2end must be True or False/],
+    ['Classify, [nc]', '', /different sizes/],
+    ['v10Detect, [nc]', '', /unknown layer "v10Detect"/],
+  ])('that ends in %s with %j is refused', (head, key, message) => {
+    expect(errorOf(withHead(head, key))).toMatch(message);
+  });
+
+  test('refuses attention by area that Ultralytics cannot run', () => {
+    const withAreas = (args: string) => SCALES.replace('C2PSA, [1024]', `A2C2f, [${args}]`);
+    expect(errorOf(withAreas('160, True, 1'))).toMatch(/layer 10: .*multiple of 32; got 20/);
+    expect(() => measured(withAreas('1024, True, 3'))).toThrow(/imageSize .* 3 areas; got one of 20 x 20/);
   });
 
   test('says when a multiple is missing', () => {

@@ -37,6 +37,24 @@ describe('YOLO models by name', () => {
     expect(findModel('yolov11m-seg').name).toBe('yolo11m-seg');
   });
 
+  test.each([
+    ['yolo26n.pt', 640, 80],
+    ['yolo26s-pose', 640, 1],
+    ['yolo12m-obb', 1024, 15],
+    ['yolov8x-cls', 224, 1000],
+  ])('%s is by default for images of %d and %d classes', (model, imageSize, classes) => {
+    expect(findModel(model)).toMatchObject({ usualTrainer: 'ultralytics', defaults: { imageSize, classes } });
+  });
+
+  test("the darknet models' layers have their places in the published .cfg files", () => {
+    const predictors = (model: string) =>
+      networkOf({ model, batchSize: 1 })
+        .graph.parameters.filter(({ shape }) => String(shape) === '255')
+        .map(({ path }) => Number(/^module_list\.(\d+)\.Conv2d$/.exec(path)![1]));
+    expect(predictors('yolov4')).toEqual([138, 149, 160]);
+    expect(predictors('yolor_p6')).toEqual([214, 220, 226, 232]);
+  });
+
   test('smaller models keep the variant, largest first', () => {
     expect(findModel('yolov5l6u').smaller).toEqual(['yolov5m6u', 'yolov5s6u', 'yolov5n6u']);
     expect(findModel('yolov8n-seg').smaller).toEqual([]);
@@ -51,6 +69,8 @@ describe('YOLO models by name', () => {
     ['yolor_p6', [2, 25_500, 85]],
     ['yolov8s', [2, 84, 8400]],
     ['yolo11s-seg', [2, 116, 8400]],
+    ['yolo12n-pose', [2, 56, 8400]],
+    ['yolo26n-obb', [2, 300, 7]],
   ])('%s decodes its predictions in validation only', (model, shape) => {
     const shapes = (isTraining: boolean) =>
       networkOf({ model, batchSize: 2, imageSize: 640 }, isTraining).results.map((result) => result.shape);
@@ -60,7 +80,26 @@ describe('YOLO models by name', () => {
 });
 
 describe('YOLO losses', () => {
-  const MODELS = ['yolov5n', 'yolov5n-seg', 'yolor_p6', 'yolov8n', 'yolo11n-seg'];
+  const MODELS = [
+    'yolov5n',
+    'yolov5n-seg',
+    'yolor_p6',
+    'yolov8n',
+    'yolo11n-seg',
+    'yolo11n-obb',
+    'yolo26n-seg',
+    'yolo26n-pose',
+  ];
+
+  test.each(
+    readFixture<Traced>('traced-losses.jsonl').map((row) => [row.job.model, row.job.labelsPerImage, row] as const),
+  )('%s with %d labels an image is as it ran with its own loss', (model, labelsPerImage, row) => {
+    const ratio = measure(row.job).peakBytes / row.peakBytes!;
+    // Masks and keypoints cost by the matched cell. Crowded labels share cells, so there the estimate is a bound.
+    const isBound = labelsPerImage! > 10 && /-seg|26n-pose/.test(model as string);
+    expect(ratio).toBeGreaterThan(0.95);
+    expect(ratio).toBeLessThan(isBound ? 2 : 1.03);
+  });
 
   test.each(MODELS)('the graph of %s is as long for any batch, image and labels', (model) => {
     const small = networkOf({ model, batchSize: 1, imageSize: 64, labelsPerImage: 0 }).graph;
@@ -104,6 +143,17 @@ describe('YOLO trainers', () => {
     [{ model: 'yolor_p6', precision: 'fp32' }, 'fp16', [1280, 1280]],
   ])('%j validates at twice the batch, in %s, at %j', (job, precision, imageSize) => {
     expect(validationOf({ ...job, batchSize: 8 })).toMatchObject({ batchSize: 16, precision, imageSize });
+  });
+
+  test('oriented boxes validate at the same batch, and a classifier at the same size', () => {
+    expect(validationOf({ model: 'yolo26n-obb', batchSize: 8 })).toMatchObject({
+      batchSize: 8,
+      imageSize: [1056, 1056],
+    });
+    expect(validationOf({ model: 'yolo26n-cls', batchSize: 8 })).toMatchObject({
+      batchSize: 16,
+      imageSize: [224, 224],
+    });
   });
 
   test('each writes a change in its own syntax', () => {

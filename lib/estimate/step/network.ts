@@ -29,7 +29,9 @@ function checkModuleNames({ settings: { lora, frozen }, projections, parameters,
     throw outOfRange('lora.targets', `among ${[...known, ALL_LINEAR].join(', ')}`, stranger);
   }
   for (const [option, names] of Object.entries({ frozen, 'lora.alsoTrain': lora?.alsoTrain ?? [] })) {
-    const unknown = names.find((name) => !blockPaths.includes(name) && !parameters.some(({ path }) => isWithin(path, name)));
+    const unknown = names.find(
+      (name) => !blockPaths.includes(name) && !parameters.some(({ path }) => isWithin(path, name)),
+    );
     if (unknown === undefined) continue;
     const known = [...new Set(parameters.map(({ path }) => path.replace(/(\.\d+)\..*/, '$1')))].filter(Boolean);
     const examples = known.length > 6 ? [...known.slice(0, 3), ...known.slice(-3)] : known;

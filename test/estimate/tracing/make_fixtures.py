@@ -13,7 +13,9 @@ FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("family", choices=["yolo", "text", "vision", "tuning", "losses"])
+    parser.add_argument(
+        "family", choices=["yolo", "text", "vision", "tuning", "losses"]
+    )
     parser.add_argument(
         "--explain",
         metavar="JOB",

@@ -52,7 +52,11 @@ def row_of(job: Job, subject: Subject, explain: bool = False) -> dict[str, Any]:
     row = {"trainableParameters": sum(w.numel() for w in weights if w.requires_grad)}
     lines = "\n".join(sizes_by_path(subject.model))
     digest = {"pathsDigest": hashlib.sha256(lines.encode()).hexdigest()[:16]}
-    return {**measure(job, subject, explain), **row, **({} if "lora" in job else digest)}
+    return {
+        **measure(job, subject, explain),
+        **row,
+        **({} if "lora" in job else digest),
+    }
 
 
 def jobs() -> list[Job]:

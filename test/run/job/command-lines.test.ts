@@ -34,6 +34,7 @@ test.each([
     'conda run -n yolo yolo mode=train model = yolov8n.yaml batch= 32 device=[0, 1]',
     { ...V8, model: 'yolov8n', gpus: 2 },
   ],
+  ['yolo classify train model=yolo26n-cls.pt', { ...V8, model: 'yolo26n-cls', imageSize: undefined }],
   ['/opt/bin/yolo train --imgsz=320, batch=0.7', { ...V8, imageSize: 320, batchSize: undefined }],
   ['yolo train batch=4 cfg=own.yaml model=yolov8s.pt', { trainer: 'ultralytics', model: 'yolov8s' }],
 ])('%s', (line, job) => expect(read(line)!.job).toEqual(job));

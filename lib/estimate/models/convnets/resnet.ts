@@ -44,7 +44,9 @@ export function resnetFeatures(images: Tensor, { branch, depths }: ResNet, names
   const stages = depths.map((depth, stage) => {
     const input = x;
     for (let block = 0; block < depth; block++) {
-      x = x.graph.block(`${names.stages[stage]}.${block}`, () => residual(x, branch, 64 * 2 ** stage, stage > 0 && block === 0 ? 2 : 1));
+      x = x.graph.block(`${names.stages[stage]}.${block}`, () =>
+        residual(x, branch, 64 * 2 ** stage, stage > 0 && block === 0 ? 2 : 1),
+      );
     }
     x.graph.hold(input);
     return x;

@@ -39,13 +39,10 @@ const MMSEG_BACKBONE: Variant = {
 
 const CLASSIC: Model = {
   name: 'unet',
-  ...imageScorer(
-    (images, classes) => pointwise('head', decode(encode(images, PLAIN), PLAIN).at(-1)!, classes),
-    {
-      defaults: { imageSize: 512, classes: 2 },
-      notes: ['unet is the classic one: widths 64 to 1024, padded, with batch norm and transposed convolutions.'],
-    },
-  ),
+  ...imageScorer((images, classes) => pointwise('head', decode(encode(images, PLAIN), PLAIN).at(-1)!, classes), {
+    defaults: { imageSize: 512, classes: 2 },
+    notes: ['unet is the classic one: widths 64 to 1024, padded, with batch norm and transposed convolutions.'],
+  }),
 };
 
 const MMSEG: Model = {
@@ -58,7 +55,8 @@ const MMSEG: Model = {
     const images = imageBatch(graph);
     const labels = graph.input([sizeOf(images, 0), ...areaOf(images)], 'long');
     const [coarse, fine] = decode(encode(images, MMSEG_BACKBONE), MMSEG_BACKBONE).slice(-2) as [Tensor, Tensor];
-    const lossOf = (name: string, x: Tensor) => crossEntropy(interpolate(child(name, x, fcnHead), areaOf(images)), labels);
+    const lossOf = (name: string, x: Tensor) =>
+      crossEntropy(interpolate(child(name, x, fcnHead), areaOf(images)), labels);
     // The heads return only their losses.
     return { outputs: [], loss: () => add(lossOf('decode_head', fine), lossOf('auxiliary_head', coarse)) };
   },
@@ -85,7 +83,9 @@ function decode(levels: readonly Tensor[], variant: Variant): Tensor[] {
 }
 
 function doubleConvolution(name: string, x: Tensor, width: number, { convolutions }: Variant): Tensor {
-  return x.graph.block(name, () => convolutions.reduce((y, names) => relu(convNorm(names, y, width, { kernel: 3 })), x));
+  return x.graph.block(name, () =>
+    convolutions.reduce((y, names) => relu(convNorm(names, y, width, { kernel: 3 })), x),
+  );
 }
 
 /** Pads where pooling dropped an odd row or column. */

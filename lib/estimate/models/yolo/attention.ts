@@ -14,7 +14,16 @@ const TRANSFORMER_HEADS = 4;
 
 /** What YOLO11's C2PSA repeats inside a C2. */
 export function psaUnit(blocks: Blocks): Unit {
-  return (x) => feedForward(blocks, 'ffn', add(x, child('attn', x, () => attendToPixels(blocks, x))), 2);
+  return (x) =>
+    feedForward(
+      blocks,
+      'ffn',
+      add(
+        x,
+        child('attn', x, () => attendToPixels(blocks, x)),
+      ),
+      2,
+    );
 }
 
 /** What YOLO26's last C3k2 repeats. */
@@ -25,7 +34,15 @@ export function attendingBottleneck(blocks: Blocks): Unit {
 /** What YOLO12's A2C2f repeats. A pixel attends only to those in the same one of `areas` bands. */
 export function areaUnit(blocks: Blocks, areas: number, mlpRatio: number): Unit {
   const layer: Unit = (x) =>
-    feedForward(blocks, 'mlp', add(x, child('attn', x, () => attendToArea(blocks, x, areas))), mlpRatio);
+    feedForward(
+      blocks,
+      'mlp',
+      add(
+        x,
+        child('attn', x, () => attendToArea(blocks, x, areas)),
+      ),
+      mlpRatio,
+    );
   return (x) => repeat('', x, 2, layer);
 }
 

@@ -32,12 +32,15 @@ export const YOLOS: Catalog = Object.fromEntries([
   ...sizesOf('yolov5', 'u', YOLOV5_SCALES, yolov5(false), DETECT),
   ...sizesOf('yolov5', '6u', YOLOV5_SCALES, yolov5(true), { ...DETECT, ...P6 }),
   ...ULTRALYTICS,
-  ...ULTRALYTICS.filter(([name]) => name.startsWith('yolo11')).map(([name, model]): Entry => [name.replace('yolo', 'yolov'), model]),
+  ...ULTRALYTICS.filter(([name]) => name.startsWith('yolo11')).map(([name, model]): Entry => [
+    name.replace('yolo', 'yolov'),
+    model,
+  ]),
   entryOf('yolov3', ['yolov3-tiny'], yolov3(false), ANCHORED),
   entryOf('yolov3-spp', ['yolov3', 'yolov3-tiny'], yolov3(true), ANCHORED),
   entryOf('yolov3-tiny', [], yolov3Tiny, ANCHORED),
-  ['yolov4', () => ({ ...modelFromDarknet(yolov4()), name: 'yolov4', notes: [MISH_NOTE] })],
-  ['yolor_p6', () => ({ ...modelFromDarknet(yolorP6()), name: 'yolor_p6', notes: [] })],
+  darknetEntry('yolov4', yolov4, [MISH_NOTE]),
+  darknetEntry('yolor_p6', yolorP6, []),
 ]);
 
 type Entry = [name: string, build: () => Model];
@@ -51,15 +54,28 @@ function tasksOf(prefix: string, generation: Generation): Entry[] {
     '-obb': { module: `OBB${headSuffix}`, classes: 15, imageSize: 1024 },
   };
   return [
-    ...Object.entries(endings).flatMap(([suffix, ending]) => sizesOf(prefix, suffix, scales, detectorBody(generation), ending, keys)),
+    ...Object.entries(endings).flatMap(([suffix, ending]) =>
+      sizesOf(prefix, suffix, scales, detectorBody(generation), ending, keys),
+    ),
     ...sizesOf(prefix, '-cls', classifierScales, classifierBody(generation), { module: 'Classify', classes: 1000 }),
   ];
 }
 
-function sizesOf(prefix: string, suffix: string, scales: readonly Scale[], body: Body, ending: Ending, keys = {}): Entry[] {
+function sizesOf(
+  prefix: string,
+  suffix: string,
+  scales: readonly Scale[],
+  body: Body,
+  ending: Ending,
+  keys = {},
+): Entry[] {
   const names = SIZES.map((size) => `${prefix}${size}${suffix}`);
   return SIZES.map((size, i) =>
-    entryOf(names[i]!, names.slice(0, i).reverse(), body, ending, { ...keys, scale: size, scales: { [size]: scales[i] } }),
+    entryOf(names[i]!, names.slice(0, i).reverse(), body, ending, {
+      ...keys,
+      scale: size,
+      scales: { [size]: scales[i] },
+    }),
   );
 }
 
@@ -72,4 +88,10 @@ function entryOf(name: string, smaller: string[], body: Body, ending: Ending, ke
     return { ...model, name, smaller, defaults: { ...model.defaults, ...(imageSize && { imageSize }) } };
   };
   return [name, build];
+}
+
+/** Hundreds of sections are slow to read, so they are read once. */
+function darknetEntry(name: string, write: () => string, notes: string[]): Entry {
+  let model: Model | undefined;
+  return [name, () => (model ??= { ...modelFromDarknet(write()), name, notes })];
 }

@@ -101,7 +101,12 @@ export function totalStride(layers: readonly Layer<never>[]): number {
 }
 
 /** Each layer is a block in the list of this name. Returns their outputs. */
-export function runLayers<Context>(list: string, layers: readonly Layer<Context>[], images: Tensor, context: Context): Tensor[] {
+export function runLayers<Context>(
+  list: string,
+  layers: readonly Layer<Context>[],
+  images: Tensor,
+  context: Context,
+): Tensor[] {
   const outputs: Tensor[] = [];
   for (const layer of layers) {
     const known = images.graph.parameters.length;

@@ -38,7 +38,8 @@ const MOST_KEYPOINTS = 1000;
 const CLASSIFIED_IMAGE_SIZE = 224;
 
 export const HEADS: Readonly<Record<string, Reader>> = {
-  Detect: (args, context) => (args.at(1) === undefined ? anchorFree(args, context, DETECTION) : anchored(args, context)),
+  Detect: (args, context) =>
+    args.at(1) === undefined ? anchorFree(args, context, DETECTION) : anchored(args, context),
   // YOLOv5's has its anchors before the same arguments.
   Segment: (args, context) =>
     args.at(1) === undefined || (typeof args.at(1) === 'number' && args.at(3) === undefined)
@@ -54,7 +55,9 @@ export const HEADS: Readonly<Record<string, Reader>> = {
       usualTrainer: 'ultralytics',
       defaults: { imageSize: CLASSIFIED_IMAGE_SIZE, classes },
       // torchvision's transforms deliver floats, cropped to the size.
-      habits: { ultralytics: { loadsBytes: false, validation: { batchFactor: 2, padsByStride: false, half: 'if-mixed' } } },
+      habits: {
+        ultralytics: { loadsBytes: false, validation: { batchFactor: 2, padsByStride: false, half: 'if-mixed' } },
+      },
     },
     run(levels) {
       place.checkSameArea(levels);
@@ -98,7 +101,9 @@ function oriented(args: Arguments, context: Context): Head {
   return anchorFree(args, context, orientedBoxes(args.count(1, 'the number of angles', 1)), {
     // Unlike the other tasks, it does not double the batch.
     habits: { ultralytics: { validation: { batchFactor: 1, padsByStride: true, half: 'if-mixed' } } },
-    notes: ['Aerial images can have hundreds of objects, which take far more memory. If yours do, give labelsPerImage.'],
+    notes: [
+      'Aerial images can have hundreds of objects, which take far more memory. If yours do, give labelsPerImage.',
+    ],
   });
 }
 

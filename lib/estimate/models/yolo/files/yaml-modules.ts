@@ -3,7 +3,14 @@ import type { Tensor } from '../../../graph/graph';
 import { concat } from '../../../graph/layout';
 import { batchNorm, channelsOf, convTranspose2d, maxPool } from '../../../graph/spatial';
 import { child, type Unit } from '../../image-layers';
-import { areaUnit, attendingBottleneck, CHANNELS_PER_AREA_HEAD, psaUnit, scaledShortcut, transformerBlock } from '../attention';
+import {
+  areaUnit,
+  attendingBottleneck,
+  CHANNELS_PER_AREA_HEAD,
+  psaUnit,
+  scaledShortcut,
+  transformerBlock,
+} from '../attention';
 import { pad, repeat, spaceToDepth, upsample, type Blocks, type ConvDetails } from '../blocks';
 import { LIMITS, type Step } from './layers';
 import type { Arguments } from './yaml-arguments';

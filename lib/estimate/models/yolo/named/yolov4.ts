@@ -23,16 +23,23 @@ class Sections {
   }
 
   conv(filters: number, size = 1, stride = 1): number {
-    return this.add('convolutional', { filters, size, stride, pad: 1, batch_normalize: 1, activation: this.activation });
+    return this.add('convolutional', {
+      filters,
+      size,
+      stride,
+      pad: 1,
+      batch_normalize: 1,
+      activation: this.activation,
+    });
   }
 
   route(...layers: number[]): number {
     return this.add('route', { layers: layers.join() });
   }
 
-  /** Convolutions of 1 and 3 in turn. The wider are the latter. */
+  /** Narrow 1 x 1 and wide 3 x 3 convolutions in turn. */
   alternate(count: number, narrow: number, wide = narrow): number {
-    for (let i = 0; i < count; i++) this.conv(...(i % 2 === 0 ? ([narrow, 1] as const) : ([wide, 3] as const)));
+    for (let i = 0; i < count; i++) this.conv(i % 2 === 0 ? narrow : wide, i % 2 === 0 ? 1 : 3);
     return this.#count - 1;
   }
 

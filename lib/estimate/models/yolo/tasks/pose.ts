@@ -43,7 +43,10 @@ export function poseWithSpread({ count, values }: Keypoints): Task {
           const rows = matchedKeypoints(extras, matches);
           if (!graph.isTraining) return [rows];
           // Only the visible keypoints pass through the flow. All are taken to be.
-          const errors = graph.run({ inputs: [rows], outputs: [graph.result([matches * count, COORDINATES], 'float', [rows])] });
+          const errors = graph.run({
+            inputs: [rows],
+            outputs: [graph.result([matches * count, COORDINATES], 'float', [rows])],
+          });
           return [networks.reduce((x, network) => add(x, network(x)), errors)];
         },
       };
