@@ -1,5 +1,4 @@
 // PyTorch's fully sharded data parallel. Each block is a unit, and the rest is the root, which stays gathered.
-import { sum } from '../../contract/sum';
 import type { Allocation } from '../allocator/tape';
 import { bytesOf, type Layout, type Parameter } from '../graph/graph';
 import type { Direction } from '../step/libraries';
@@ -13,6 +12,7 @@ interface Group {
   /** Of the weights as the passes use them. */
   bytes: number;
   whole: Allocation | null;
+  unreduced: Allocation | null;
   gradientShard: Allocation | null;
 }
 
@@ -114,15 +114,19 @@ export class Fsdp implements Placement {
   /** After a unit's backward pass, its gradients are laid end to end, and each GPU keeps its part of their sum. */
   #finish(group: Group): void {
     const { tape, gradients } = this.#training;
-    const reduces = this.#reduces && group.trained.length > 0;
     if (this.#isSecondVersion) group.whole = this.#release(group.whole);
-    if (reduces) {
-      this.#release(this.#reducing);
-      this.#reducing = tape.allocate(storedBytes(group.trained), 'gradients');
+    // With no reduction, the first version adds to a flat gradient, and the second to each parameter's.
+    const isFlattened = group.trained.length > 0 && (this.#reduces || !this.#isSecondVersion);
+    if (isFlattened) {
+      this.#reducing = this.#release(this.#reducing);
+      const flat = tape.allocate(storedBytes(group.trained), 'gradients');
       gradients.drop(group.trained);
+      if (group.unreduced) tape.release(flat);
+      else group.unreduced = flat;
     }
     group.whole = this.#release(group.whole);
-    if (!reduces) return;
+    if (!isFlattened || !this.#reduces) return;
+    [this.#reducing, group.unreduced] = [group.unreduced, null];
     const shard = tape.allocateOn(REDUCING, bytesOf(this.#shardOf(group)), 'gradients');
     if (group.gradientShard || this.#isOnHost) tape.release(shard);
     else group.gradientShard = shard;
@@ -131,7 +135,7 @@ export class Fsdp implements Placement {
 
   /** Of what is trained, in the type that the optimizer sees. */
   #shardOf({ trained }: Group): Layout {
-    const isWide = this.#training.graph.hasMasterWeights || sum(trained, ({ bits }) => Number(bits > 16)) > 0;
+    const isWide = this.#training.graph.hasMasterWeights || trained.some(({ bits }) => bits > 16);
     return shardOf(trained, this.#gpus, isWide ? 'float' : 'half');
   }
 
@@ -143,5 +147,5 @@ export class Fsdp implements Placement {
 
 function groupOf(parameters: readonly Parameter[]): Group {
   const trained = parameters.filter(isTrained);
-  return { parameters, trained, bytes: storedBytes(parameters), whole: null, gradientShard: null };
+  return { parameters, trained, bytes: storedBytes(parameters), whole: null, unreduced: null, gradientShard: null };
 }

@@ -12,12 +12,14 @@ const BATCH_RETREAT = 0.05;
 
 export class Trials {
   readonly #estimator: Estimator;
-  /** What the job takes as it is. No remedy may take more. */
+  /** What the job takes as it is, given room. No remedy may take more. */
   readonly #mostBytes: number;
 
   constructor(estimator: Estimator, current: Prediction) {
     this.#estimator = estimator;
-    this.#mostBytes = current.estimate().deviceBytes;
+    this.#mostBytes = estimator
+      .holdAgainst(current.simulation, { ...current.target, availableBytes: null })
+      .estimate().deviceBytes;
   }
 
   alone(change: Change | null): Remedy | null {
