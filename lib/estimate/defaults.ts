@@ -38,7 +38,7 @@ export function defaultsOf(job: Job, { defaults, traced, checkpoint }: Model, pr
     precision,
     autocast: ['fp16', 'bf16'].includes(job.precision ?? precision) ? (own.autocast ?? false) : null,
     quantization,
-    checkpointing: own.checkpointing ?? false,
+    checkpointing: defaults.checkpointing ?? own.checkpointing ?? false,
     gradientAccumulation: Math.max(1, accumulation),
     frozen: [],
     gpus: 1,

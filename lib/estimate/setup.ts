@@ -42,6 +42,7 @@ export function setUp(job: Job, model: Model): Setup {
     ...ignored.map((name) => `${name} is ignored: it does not apply to ${model.name}.`),
     ...remarksOn(job, settings),
     ...(model.notes ?? []),
+    ...(model.notesOn?.(settings) ?? []),
     ...(isRounded
       ? [`imageSize is rounded up to ${settings.imageSize!.join(' x ')}, a multiple of the model's stride.`]
       : []),

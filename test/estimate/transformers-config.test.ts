@@ -52,7 +52,7 @@ describe('a Hugging Face config', () => {
 
   test.each([
     [{}, /model_type must be .*bert.*llama.*; got undefined/],
-    [{ model_type: 'mixtral' }, /model_type must be .*mistral.*; got "mixtral"/],
+    [{ model_type: 'falcon' }, /model_type must be .*mistral.*; got "falcon".*watchgpu estimate config.json.*traceConfig/],
     [{ model_type: 'constructor' }, /model_type/],
     [{ model_type: 'llama', hidden_act: 'xielu' }, /hidden_act must be .*silu.*; got "xielu"/],
     [{ model_type: 't5', feed_forward_proj: 'gated' }, /feed_forward_proj must be .*gated-gelu/],

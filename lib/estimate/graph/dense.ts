@@ -51,12 +51,13 @@ export function layerNorm(x: Tensor): Tensor {
   return graph.run({ inputs, outputs: [graph.result(x.shape, input.dtype, inputs)], saves });
 }
 
-/** Llama's and T5's, written out in PyTorch ops. T5's widens only what it takes the variance of. */
-export function rmsNorm(x: Tensor, { features = sizeOf(x, -1), widensInput = true } = {}): Tensor {
+/** Llama's and T5's, written out in PyTorch ops. T5's widens only what it takes the variance of; Gemma's narrows last. */
+export function rmsNorm(x: Tensor, { features = sizeOf(x, -1), widensInput = true, narrowsLast = false } = {}): Tensor {
   const { graph } = x;
   const wide = cast(x, 'float');
   const inverseRoot = outputActivation(reduce(power(wide), x.shape.with(-1, sizeOf(x, -1) / features)));
   const normalized = multiply(widensInput ? wide : x, inverseRoot);
+  if (narrowsLast) return cast(multiply(graph.parameter([features]), normalized), x.dtype);
   return multiply(graph.parameter([features]), cast(normalized, widensInput ? x.dtype : graph.weightType));
 }
 
@@ -77,7 +78,7 @@ export function crossEntropy(logits: Tensor, labels: Tensor): Tensor {
   return graph.run({ inputs: [input, labels], outputs: [graph.result([], input.dtype, [input])], saves: [input] });
 }
 
-function softmaxAs(x: Tensor, dtype: DType): Tensor {
+export function softmaxAs(x: Tensor, dtype: DType): Tensor {
   const output = x.graph.result(x.shape, dtype, [x]);
   // CUDA's backward kernel is handed the product of the gradient and the output.
   const backwardScratchBytes = bytesOf(output);

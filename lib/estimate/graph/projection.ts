@@ -57,7 +57,7 @@ function adapted(x: Tensor, output: Tensor, stack: readonly number[], isQuantize
 }
 
 /** PEFT has widened adapters to fp32 since the time of transformers 4.43. */
-function adapterTypeOf({ settings, habits, weightType, hasMasterWeights }: Graph): DType {
+export function adapterTypeOf({ settings, habits, weightType, hasMasterWeights }: Graph): DType {
   const { narrowsAdapters } = habits;
   const isNarrowed = narrowsAdapters === 'always' || (narrowsAdapters === 'if-quantized' && settings.quantization);
   return isNarrowed || hasMasterWeights || !hasTransformers(settings, 4, 43) ? weightType : 'float';

@@ -15,7 +15,7 @@ export interface Model {
   /** The job's `model` in one spelling, however it was typed or saved. */
   source?: Job['model'];
   /** An option that is missing here has no meaning for the model. */
-  defaults: Pick<Job, 'imageSize' | 'sequenceLength' | 'classes' | 'labelsPerImage' | 'head' | 'attention' | 'loss'>;
+  defaults: Pick<Job, 'imageSize' | 'sequenceLength' | 'classes' | 'labelsPerImage' | 'head' | 'attention' | 'loss' | 'checkpointing'>;
   heads?: readonly Head[];
   /** Image sides are rounded up to a multiple of this, as the trainer does. */
   imageStride?: number;
@@ -42,6 +42,8 @@ export interface Model {
   smaller?: readonly string[];
   /** What was assumed about the model, for `assumptions`. */
   notes?: readonly string[];
+  /** The same, where it depends on the job. */
+  notesOn?(settings: Settings): string[];
   /** Declares the batch and the parameters, and runs the network. Sizes come from `graph.settings`. */
   forward(graph: Graph): Pass;
 }

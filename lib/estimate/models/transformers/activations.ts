@@ -6,10 +6,12 @@ export type Activation = (x: Tensor) => Tensor;
 /** By their names in transformers. */
 export const ACTIVATIONS: Readonly<Record<string, Activation>> = {
   gelu: smoothActivation,
+  gelu_fast: fastGelu,
   gelu_new: writtenOutGelu,
   gelu_pytorch_tanh: smoothActivation,
   quick_gelu: (x) => multiply(x, outputActivation(scale(x))),
   relu: (x) => outputActivation(x),
+  relu2: (x) => power(outputActivation(x)),
   silu: smoothActivation,
   swish: smoothActivation,
   mish: smoothActivation,
@@ -20,5 +22,12 @@ export const ACTIVATIONS: Readonly<Record<string, Activation>> = {
 function writtenOutGelu(x: Tensor): Tensor {
   const half = scale(x);
   const tanh = outputActivation(scale(add(x, scale(power(x)))));
+  return multiply(half, shift(tanh));
+}
+
+/** GPT-NeoX-20B's: the same formula with products for the power, each of which keeps both factors. */
+function fastGelu(x: Tensor): Tensor {
+  const half = scale(x);
+  const tanh = outputActivation(multiply(scale(x), shift(multiply(scale(x), x))));
   return multiply(half, shift(tanh));
 }

@@ -1,4 +1,5 @@
 // How a config says that its weights are stored.
+import { isRecord } from '../../../contract/schemas';
 import type { Model } from '../model';
 import { ConfigReader } from './config-reader';
 
@@ -6,6 +7,9 @@ const PRECISIONS = new Map<unknown, 'fp16' | 'bf16'>([
   ['float16', 'fp16'],
   ['bfloat16', 'bf16'],
 ]);
+
+/** What is never quantized, is small, or is no part of a text model. */
+const USUALLY_SKIPPED = /head|embed|projector|merger|modality|vision|router|classifier|score|\bgate$/;
 
 export function checkpointOf(config: ConfigReader): NonNullable<Model['checkpoint']> {
   const precision = PRECISIONS.get(config.raw('dtype') ?? config.raw('torch_dtype'));
@@ -21,4 +25,11 @@ export function checkpointOf(config: ConfigReader): NonNullable<Model['checkpoin
   // MXFP4 has no backward pass, so such weights are widened for training.
   if (method === 'mxfp4') return { precision: 'bf16' };
   return { precision, foreignQuantization: typeof method === 'string' ? method.slice(0, 40) : 'an unnamed method' };
+}
+
+/** Whether a quantized checkpoint leaves some of its layers wide, as unsloth's dynamic ones do. */
+export function skipsLayers(config: ConfigReader): boolean {
+  const stored = config.raw('quantization_config');
+  const skipped = isRecord(stored) && stored['llm_int8_skip_modules'];
+  return Array.isArray(skipped) && skipped.some((name) => typeof name === 'string' && !USUALLY_SKIPPED.test(name));
 }

@@ -4,7 +4,7 @@ import { numberIn, wrongType } from '../../../contract/misuse';
 import { firstIssue, isRecord } from '../../../contract/schemas';
 
 /** Far above any published model, and low enough to catch a slip. */
-export const MOST = { layers: 1000, heads: 4096, features: 2 ** 20, entries: 2 ** 24 } as const;
+export const MOST = { layers: 1000, heads: 4096, experts: 4096, features: 2 ** 20, entries: 2 ** 24 } as const;
 
 const DEEPEST_NESTING = 32;
 const MOST_VALUES = 500_000;
@@ -15,7 +15,23 @@ const CLASS_NAMES = v.custom<(string | null)[]>(
   'an array of class names',
 );
 
-/** Checked access to a Hugging Face config. A key that is missing or null takes the given default. */
+/** The keys for which transformers takes null as not given. */
+const NULL_IS_DEFAULT = new Set([
+  'architectures',
+  'id2label',
+  'num_labels',
+  'pad_token_id',
+  'n_inner',
+  'num_decoder_layers',
+  'position_embedding_type',
+  'scale_decoder_outputs',
+  'use_bidirectional_attention',
+  'output_hidden_states',
+  'output_attentions',
+  'gradient_checkpointing',
+]);
+
+/** Checked access to a Hugging Face config. A key that is missing takes the given default. */
 export class ConfigReader {
   readonly #values: Readonly<Record<string, unknown>>;
 
@@ -29,8 +45,16 @@ export class ConfigReader {
     return Object.hasOwn(this.#values, key) ? this.#values[key] : undefined;
   }
 
+  checked<Value>(key: string, fallback: unknown, schema: v.GenericSchema<Value>): Value {
+    const given = this.raw(key);
+    const value = given === undefined || (given === null && NULL_IS_DEFAULT.has(key)) ? fallback : given;
+    const issue = firstIssue(schema, value);
+    if (issue) throw this.refuse(key, issue.message, value);
+    return value as Value;
+  }
+
   size(key: string, fallback: number, most: number, least = 1): number {
-    return this.#read(key, fallback, numberIn({ min: least, max: most, integer: true }));
+    return this.checked(key, fallback, numberIn({ min: least, max: most, integer: true }));
   }
 
   /** A count of heads, which must share out `total` evenly. */
@@ -41,42 +65,35 @@ export class ConfigReader {
   }
 
   probability(key: string, fallback: number): number {
-    return this.#read(key, fallback, SHARE);
+    return this.checked(key, fallback, SHARE);
   }
 
   flag(key: string, fallback: boolean): boolean {
-    return this.#read(key, fallback, v.boolean('true or false'));
+    return this.checked(key, fallback, v.boolean('true or false'));
   }
 
   choice<Choice>(key: string, fallback: string | undefined, choices: Readonly<Record<string, Choice>>): Choice {
     const names = Object.keys(choices);
-    return choices[this.#read(key, fallback, v.picklist(names, `one that is supported (${names.join(', ')})`))]!;
+    return choices[this.checked(key, fallback, v.picklist(names, `one that is supported (${names.join(', ')})`))]!;
   }
 
   /** For a setting that the builders follow in one position only. */
   require(key: string, supported: string | boolean): void {
-    this.#read(key, supported, v.literal(supported, `${JSON.stringify(supported)}, as nothing else is supported`));
+    this.checked(key, supported, v.literal(supported, `${JSON.stringify(supported)}, as nothing else is supported`));
   }
 
   /** The name of the model's class in transformers, or the empty string. */
   architecture(): string {
-    return this.#read('architectures', [], CLASS_NAMES)[0]?.slice(0, 80) ?? '';
+    return this.checked('architectures', [], CLASS_NAMES)[0]?.slice(0, 80) ?? '';
   }
 
   classes(): number {
-    const labels = this.#read('id2label', {}, v.object({}, 'an object'));
+    const labels = this.checked('id2label', {}, v.object({}, 'an object'));
     return this.size('num_labels', Object.keys(labels).length || 2, MOST.entries);
   }
 
   refuse(key: string, accepted: string, value = this.raw(key)): WatchGpuError {
     return badConfig(`The config's ${key}`, accepted, value);
-  }
-
-  #read<Value>(key: string, fallback: unknown, schema: v.GenericSchema<Value>): Value {
-    const value = this.raw(key) ?? fallback;
-    const issue = firstIssue(schema, value);
-    if (issue) throw this.refuse(key, issue.message, value);
-    return value as Value;
   }
 }
 

@@ -5,6 +5,7 @@ import { TEXT_SERIES, VIT_SERIES, type Series } from './named';
 import { vit, type VitLibrary } from './vit';
 
 export { modelFromHuggingFace };
+export { isBuiltIn } from './hugging-face';
 export { transformerOfSize } from './of-size';
 
 export const TRANSFORMERS: Catalog = {

@@ -3,13 +3,14 @@ import {
   eagerAttention,
   fusedAttention,
   isGrouped,
+  LARGEST_FLASH_HEAD,
   scaledDotProductAttention,
   type AttentionCall,
   type SoftmaxStyle,
 } from '../../graph/attention';
 import { cast } from '../../graph/casts';
 import { sizeOf, type DType, type Graph, type Shape, type Tensor } from '../../graph/graph';
-import { copy } from '../../graph/layout';
+import { copy, view } from '../../graph/layout';
 import { hasTransformers } from '../../settings';
 
 /** Up to 4.53, the cache took no copies, and grouped keys were repeated for sdpa. */
@@ -21,10 +22,13 @@ export function attend(call: AttentionCall, style: SoftmaxStyle, kind = call.que
   if (kind === 'eager') return eagerAttention(call, style);
   if (kind === 'flash') return fusedAttention(call);
   const { query, key, value, biases = [] } = call;
-  const repeats = isGrouped(call) && (biases.length > 0 || isOldLibrary(query.graph));
+  const headSize = sizeOf(query, -1) / call.heads;
+  const repeats = isGrouped(call) && (biases.length > 0 || headSize > LARGEST_FLASH_HEAD || isOldLibrary(query.graph));
   if (!repeats) return scaledDotProductAttention(call);
   const shape = key.shape.with(-1, sizeOf(query, -1));
-  return scaledDotProductAttention({ ...call, key: copy(key, shape), value: copy(value, shape) });
+  // A single head is repeated by a stride of 0.
+  const repeat = sizeOf(key, -1) === headSize ? view : copy;
+  return scaledDotProductAttention({ ...call, key: repeat(key, shape), value: repeat(value, shape) });
 }
 
 /** A tensor made from no other, which needs no gradient. */

@@ -1,5 +1,5 @@
 // What text models share: their options, their batch and their losses.
-import type { Head } from '../../../contract/job';
+import type { Attention, Head } from '../../../contract/job';
 import { outOfRange } from '../../../contract/misuse';
 import { crossEntropy, tied } from '../../graph/dense';
 import { reduce } from '../../graph/elementwise';
@@ -23,6 +23,8 @@ export interface TextFamily {
   /** How many tokens a learned position table has room for, and the key that sizes it. */
   positions?: { count: number; key: string };
   loraTargets: readonly string[];
+  /** Where transformers has no sdpa for the family. */
+  attention?: Attention;
   notes?: readonly string[];
   forward(run: TextRun): Pass;
 }
@@ -37,23 +39,31 @@ const HEAD_OF_CLASS: readonly (readonly [suffix: RegExp, head: Head])[] = [
   [/ForSequenceClassification$/, 'sequence-classification'],
 ];
 
+const ATTENTION_OF_NAME: Readonly<Record<string, Attention>> = {
+  eager: 'eager',
+  sdpa: 'sdpa',
+  flash_attention_2: 'flash',
+  flash_attention_3: 'flash',
+  flash_attention_4: 'flash',
+  flex_attention: 'flash',
+};
+
 export function textModel(name: string, config: ConfigReader, family: TextFamily): Model {
   const { heads, positions, usualLength } = family;
   const architecture = config.architecture();
   const named = HEAD_OF_CLASS.find(([suffix, head]) => suffix.test(architecture) && heads.includes(head))?.[1];
   const head = named ?? heads[0];
   const classes = config.classes();
-  const notes = [FULL_LENGTH_NOTE, ...(family.notes ?? [])];
-  if (architecture !== '' && named === undefined) {
-    notes.push(`The head of ${architecture} is not modelled; the heads that are: ${heads.join(', ')}.`);
-  }
+  // A checkpoint of the bare model, such as BertModel, is given a head when it is loaded for training.
+  const isHeadUnknown = named === undefined && !/^$|(?<!Heads?)Model$/.test(architecture);
   return {
     name,
     usualTrainer: 'transformers',
     defaults: {
       sequenceLength: Math.min(usualLength, positions?.count ?? Infinity),
       head,
-      attention: 'sdpa',
+      attention: attentionOf(config) ?? family.attention ?? 'sdpa',
+      ...(config.flag('gradient_checkpointing', false) && { checkpointing: true }),
       ...(heads.includes('causal-lm') && { loss: 'full' }),
       ...(heads.includes('sequence-classification') && {
         classes: head === 'sequence-classification' ? classes : undefined,
@@ -62,7 +72,12 @@ export function textModel(name: string, config: ConfigReader, family: TextFamily
     heads,
     hasCheckpoints: true,
     lora: { targets: family.loraTargets },
-    notes,
+    notes: [
+      FULL_LENGTH_NOTE,
+      ...(family.notes ?? []),
+      ...(architecture && !named ? [`${architecture} is given the head ${head}; the heads that are modelled: ${heads.join(', ')}.`] : []),
+    ],
+    caveats: isHeadUnknown ? [`the head of ${architecture}`] : [],
     forward(graph) {
       const { settings } = graph;
       if (positions && settings.sequenceLength! > positions.count) {
@@ -74,6 +89,11 @@ export function textModel(name: string, config: ConfigReader, family: TextFamily
       return family.forward({ graph, ids, classes: classifies ? (settings.classes ?? classes) : null });
     },
   };
+}
+
+function attentionOf(config: ConfigReader): Attention | undefined {
+  const key = ['_attn_implementation', 'attn_implementation'].find((name) => config.raw(name));
+  return key === undefined ? undefined : config.choice(key, undefined, ATTENTION_OF_NAME);
 }
 
 export function tokenBatch(graph: Graph): Tensor {
