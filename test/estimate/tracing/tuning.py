@@ -17,7 +17,8 @@ BLOCK = re.compile(r"model\.\d+|layer\d\.\d+")
 
 
 def build(job: Job) -> Subject:
-    subject = (yolo if job["model"].startswith("yolo") else vision).build(job)
+    is_yolo = job["model"].startswith("yolo")
+    subject = yolo.build(job) if is_yolo else vision.build(job)
     if "lora" in job:
         adapt(subject.model, job["lora"])
     for path, module in subject.model.named_modules():
