@@ -5,7 +5,7 @@ const { availableParallelism } = require('node:os');
 const path = require('node:path');
 const { parseArgs } = require('node:util');
 const { estimate, plan, readGpus } = require('watchgpu');
-const { CAPPED, GRID, HELD_OUT, NOT_MODELLED, RECORDED, WIDE, shrunk } = require('./grid.cjs');
+const { CAPPED, GRID, HELD_OUT, RECORDED, WIDE, shrunk } = require('./grid.cjs');
 const { isInstalled, perform } = require('./task.cjs');
 
 const { values, positionals: kinds } = parseArgs({
@@ -16,13 +16,13 @@ const isDryRun = values['dry-run'] ?? false;
 const CAP_BYTES = 4 * 2 ** 30;
 /** Jobs share the card. One that is short of room empties its cache, and its peak then says nothing. */
 const SPARE = 1.3;
-const UNMODELLED_BYTES = 24 * 2 ** 30;
 const RUN = { plannedEpochs: 100, epochsToFull: 30, stepsAnEpoch: 4, epochSeconds: isDryRun ? 0 : 0.6 };
 
 const stamp = new Date().toISOString().slice(0, 19).replaceAll(':', '-');
 const folder = process.env.WATCHGPU_OUT ?? path.join(__dirname, 'fixtures', `${isDryRun ? 'dry-run-' : ''}${stamp}`);
 const sized = (job) => (isDryRun ? shrunk(job) : job);
-const packagesOf = ({ trainer, lora }) => [...(trainer === 'pytorch' ? [] : [trainer]), ...(lora ? ['peft'] : [])];
+const packagesOf = ({ trainer, lora, quantization }) =>
+  [trainer !== 'pytorch' && trainer, lora && 'peft', quantization && 'bitsandbytes'].filter(Boolean);
 
 async function performOn(gpu, task, options) {
   const env = { WATCHGPU_DEVICE: isDryRun ? 'cpu' : 'cuda' };
@@ -32,7 +32,7 @@ async function performOn(gpu, task, options) {
 }
 
 function roomFor(gpu, job) {
-  return NOT_MODELLED.includes(job) ? UNMODELLED_BYTES : Math.ceil(SPARE * estimate(job, { gpu }).deviceBytes);
+  return Math.ceil(SPARE * estimate(job, { gpu }).deviceBytes);
 }
 
 async function measurePeaks(gpu, job) {
@@ -40,7 +40,6 @@ async function measurePeaks(gpu, job) {
   const { torchVersion, ...measured } = answer;
   measured.deviceBytes = isDryRun ? null : attempt.peakBytes;
   const row = { job: { ...job, torchVersion }, measured };
-  if (NOT_MODELLED.includes(job)) return { ...row, estimated: null };
   const { parameters, allocatedBytes, reservedBytes, deviceBytes, range } = estimate(row.job, { gpu });
   const estimated = { parameters, allocatedBytes, reservedBytes, deviceBytes, range };
   return { ...row, isHeldOut: HELD_OUT.includes(job), estimated };
@@ -103,7 +102,7 @@ async function main() {
   const recorded = names.map((name) => RECORDED[name].job);
   const together = isDryRun ? 1 : Math.ceil(availableParallelism() / 2);
   const rounds = [
-    [together, tasksOf('peaks', [...GRID, ...WIDE, ...HELD_OUT, ...NOT_MODELLED], measurePeaks, 3)],
+    [together, tasksOf('peaks', [...GRID, ...WIDE, ...HELD_OUT], measurePeaks, 3)],
     // A recording is of the whole card.
     [1, tasksOf('recording', recorded, (gpu, job, i) => record(gpu, job, names[i]), 2)],
     [together, tasksOf('largest-batch', CAPPED, measureLargestBatch, 1)],

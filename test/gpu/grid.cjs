@@ -94,10 +94,9 @@ const HELD_OUT = [
   yolo('yolov5mu', 16),
   yolo('yolov8s-seg', 8),
   unet('resnet18', 16, 320, 'amp-fp16'),
-];
-
-/** The estimator refuses these. They are measured so that it can be checked when it no longer does. */
-const NOT_MODELLED = [
+  fineTune(C.LLAMA_3_1B, 2, 1024, 'bf16', { ...WIDE_LORA, ...CHECKPOINTED, quantization: 'nf4-double' }),
+  fineTune(C.QWEN_2_15B, 1, 2048, 'fp32', { ...PLAIN, ...LORA, ...CHECKPOINTED, quantization: 'nf4' }),
+  fineTune(C.QWEN_3_06B, 2, 1024, 'bf16', { ...LORA, quantization: 'int8' }),
   fineTune(C.GEMMA_2_2B, 1, 1024, 'bf16', { ...EAGER, ...LORA }),
   fineTune(C.GEMMA_3_1B, 1, 1024, 'bf16'),
   fineTune(C.PHI_1_5, 2, 1024, 'bf16', LORA),
@@ -131,4 +130,4 @@ function shrunk(job) {
   return { ...job, model, batchSize: 2, precision: 'fp32', ...(job.sequenceLength && { sequenceLength: 8 }) };
 }
 
-module.exports = { GRID, WIDE, HELD_OUT, NOT_MODELLED, CAPPED, RECORDED, shrunk };
+module.exports = { GRID, WIDE, HELD_OUT, CAPPED, RECORDED, shrunk };

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -27,6 +28,29 @@ OPTIMIZERS = {
 }
 
 
+def quantized(model: Any, job: Job) -> nn.Module:
+    """transformers quantizes only as it loads, so the model goes by way of a folder."""
+    import peft
+    import transformers
+
+    kind, dtype = job["quantization"], WEIGHTS.get(job["precision"], torch.float16)
+    config = transformers.BitsAndBytesConfig(
+        load_in_8bit=kind == "int8",
+        load_in_4bit=kind != "int8",
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_use_double_quant=kind == "nf4-double",
+        bnb_4bit_compute_dtype=dtype,
+    )
+    with TemporaryDirectory() as folder:
+        model.to(dtype).save_pretrained(folder)
+        loaded = type(model).from_pretrained(
+            folder, dtype=dtype, quantization_config=config, device_map=DEVICE
+        )
+    if job["precision"] in WEIGHTS:
+        return loaded
+    return peft.prepare_model_for_kbit_training(loaded, False)
+
+
 def language_model(job: Job) -> nn.Module:
     import transformers
 
@@ -38,6 +62,8 @@ def language_model(job: Job) -> nn.Module:
         attn_implementation=job["attention"],
         dtype=WEIGHTS.get(job["precision"], torch.float32),
     )
+    if "quantization" in job:
+        model = quantized(model, job)
     if job.get("checkpointing"):
         model.gradient_checkpointing_enable({"use_reentrant": False})
     if "lora" not in job:
@@ -61,7 +87,8 @@ def image_model(job: Job) -> nn.Module:
 
 
 def build(job: Job) -> nn.Module:
-    with torch.device(DEVICE):
+    # Weights that are yet to be quantized must not count in the peak.
+    with torch.device("cpu" if "quantization" in job else DEVICE):
         return (language_model if "sequenceLength" in job else image_model)(job).train()
 
 
