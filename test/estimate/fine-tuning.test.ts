@@ -101,6 +101,18 @@ test.each(['chunked', 'fused'] as const)('a %s loss never holds all the logits',
   expect(of({ ...job, loss }).allocatedBytes - of({ ...job, loss }).breakdown.weightsBytes).toBeLessThan(logitsBytes);
 });
 
+test('an adapter on the head is trained under any loss', () => {
+  const trained = (['full', 'chunked', 'fused'] as const).map(
+    (loss) => of({ loss, lora: { rank: 8, targets: ['lm_head'] } }).trainableParameters,
+  );
+  expect(trained).toEqual(Array(3).fill(8 * (2048 + 32_000)));
+});
+
+test('a frozen name that is a whole path freezes no namesake deeper in', () => {
+  const { parameters, trainableParameters } = estimate({ model: 'resnet18', batchSize: 1, frozen: ['conv1'] });
+  expect(parameters - trainableParameters).toBe(64 * 3 * 7 * 7);
+});
+
 test('the job of an estimate gives the same estimate, with no default left', () => {
   for (const change of [{ quantization: 'int8' }, { sharding: 'zero3', gpus: 2 }, { model: 'yolov8n' }] as const) {
     const first = of(change);

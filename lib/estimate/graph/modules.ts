@@ -2,6 +2,8 @@
 
 /** PEFT's word for every linear layer but the head. */
 export const ALL_LINEAR = 'all-linear';
+/** Before a name, it matches only from the start of a path. */
+export const FROM_ROOT = '.';
 
 export function joinPath(parent: string, name: string): string {
   return parent && name ? `${parent}.${name}` : parent || name;
@@ -14,5 +16,5 @@ export function isNamedBy(path: string, name: string): boolean {
 
 /** Whether the name is that of the module or of one around it. */
 export function isWithin(path: string, name: string): boolean {
-  return `.${path}.`.includes(`.${name}.`);
+  return `.${FROM_ROOT}${path}.`.includes(`.${name}.`);
 }

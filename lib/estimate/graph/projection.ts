@@ -35,6 +35,18 @@ export function projection(name: string, x: Tensor, features: number, options: P
   });
 }
 
+/** The adapters of a head whose product a loss works out by itself. */
+export function headAdapters(graph: Graph, rows: number, columns: number): Tensor[] {
+  const {
+    path,
+    settings: { lora },
+  } = graph;
+  graph.projections.push(path);
+  if (!lora?.targets.some((target) => isNamedBy(path, target))) return [];
+  const options = { dtype: adapterTypeOf(graph), isFrozen: false };
+  return [graph.parameter([lora.rank, columns], options), graph.parameter([rows, lora.rank], options)];
+}
+
 /** Under LoRA, PEFT trains a copy of a classification head, and keeps the frozen original. */
 export function classifier(name: string, x: Tensor, features: number, { bias = true } = {}): Tensor {
   return x.graph.module(name, () => linear(x, features, { bias }), { isAlwaysTrained: true });

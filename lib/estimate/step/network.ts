@@ -1,6 +1,6 @@
 import { outOfRange } from '../../contract/misuse';
 import { elementsOf, Graph, type Tensor } from '../graph/graph';
-import { ALL_LINEAR, isNamedBy, isWithin } from '../graph/modules';
+import { ALL_LINEAR, FROM_ROOT, isNamedBy, isWithin } from '../graph/modules';
 import type { Model } from '../models/model';
 import type { Settings } from '../settings';
 
@@ -16,7 +16,16 @@ export function buildNetwork(model: Model, settings: Settings, isTraining = true
   const pass = model.forward(graph);
   const results = [...pass.outputs, pass.loss()];
   checkModuleNames(graph);
-  return { graph, results };
+  const frozen = settings.frozen.map((name) => (isAmbiguous(name, graph) ? `${FROM_ROOT}${name}` : name));
+  return String(frozen) === String(settings.frozen)
+    ? { graph, results }
+    : buildNetwork(model, { ...settings, frozen }, isTraining);
+}
+
+/** A ResNet's `conv1` is its stem, though each block has one too. */
+function isAmbiguous(name: string, { parameters }: Graph): boolean {
+  const matches = parameters.filter(({ path }) => isWithin(path, name));
+  return new Set(matches.map(({ path }) => isWithin(path, `${FROM_ROOT}${name}`))).size > 1;
 }
 
 /** A name that matches nothing is a slip, and the job that was meant may need far more or less. */

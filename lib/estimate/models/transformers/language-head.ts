@@ -4,7 +4,7 @@ import { crossEntropy } from '../../graph/dense';
 import { like, outputActivation, scale } from '../../graph/elementwise';
 import { bytesOf, elementsOf, sizeOf, type DType, type Tensor } from '../../graph/graph';
 import { copy, slice } from '../../graph/layout';
-import { projection } from '../../graph/projection';
+import { headAdapters, projection } from '../../graph/projection';
 import { hasTransformers } from '../../settings';
 import type { Pass } from '../model';
 
@@ -29,6 +29,7 @@ export function nextTokenPass(x: Tensor, head: LanguageHead, extras: readonly Te
     const weights = graph.module(head.name, () => [
       head.weight ?? graph.parameter([head.vocabulary, sizeOf(x, -1)]),
       ...(head.bias ? [graph.parameter([head.vocabulary])] : []),
+      ...headAdapters(graph, head.vocabulary, sizeOf(x, -1)),
     ]);
     const lossOf = graph.settings.loss === 'fused' ? fusedLoss : chunkedLoss;
     return { outputs: [...extras], loss: () => lossOf(x, weights, labels) };
