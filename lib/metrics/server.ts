@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { Registry } from 'prom-client';
 import { messageOf, WatchGpuError } from '../contract/error';
 import type { Watcher } from '../watch/watcher';
@@ -26,7 +26,7 @@ export async function serveMetrics(watcher: Watcher, options: ServerOptions): Pr
   const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, (request, response) => {
     answer(request, response, registry).catch((error: unknown) => reply(response, 500, messageOf(error)));
   });
-  server.maxConnections = MOST_CONNECTIONS;
+  limitConnections(server);
   await listen(server, options);
 
   const { address, family, port } = server.address() as AddressInfo;
@@ -34,6 +34,18 @@ export async function serveMetrics(watcher: Watcher, options: ServerOptions): Pr
     url: `http://${family === 'IPv6' ? `[${address}]` : address}:${port}/metrics`,
     close: () => server.close().closeAllConnections(),
   };
+}
+
+/** Refusing newcomers would let idle connections lock a scraper out, so the one that has been idle longest goes. */
+function limitConnections(server: Server): void {
+  const longestIdleFirst = new Set<Socket>();
+  server.on('request', ({ socket }) => longestIdleFirst.delete(socket) && longestIdleFirst.add(socket));
+  server.on('connection', (socket) => {
+    longestIdleFirst.add(socket.once('close', () => longestIdleFirst.delete(socket)));
+    if (longestIdleFirst.size <= MOST_CONNECTIONS) return;
+    const [idlest] = longestIdleFirst;
+    longestIdleFirst.delete(idlest!.destroy());
+  });
 }
 
 async function listen(server: Server, { host, port }: ServerOptions): Promise<void> {
