@@ -67,9 +67,13 @@ function sizeOn(card: GpuSample, demand: Demand): Size {
   };
 }
 
-function unreadableError({ index, error }: GpuSample): WatchGpuError {
+function unreadableError({ index, error, source, usedBytes }: GpuSample): WatchGpuError {
   if (error) return new WatchGpuError(error.code, `GPU ${index}: ${error.message}`);
-  return new WatchGpuError('read-failed', `GPU ${index} does not report its memory, so it cannot be leased.`);
+  const isSplit = source === 'nvidia-smi' && usedBytes !== null;
+  const message = isSplit
+    ? `GPU ${index} is split by MIG, and only the addon can lease its instances. Run "watchgpu doctor".`
+    : `GPU ${index} does not report its memory, so it cannot be leased.`;
+  return new WatchGpuError('read-failed', message);
 }
 
 function tooLargeError(demand: Demand, card: GpuSample): WatchGpuError {

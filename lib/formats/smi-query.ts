@@ -15,6 +15,7 @@ export const GPU_FIELDS = [
   'temperature.gpu',
   'power.draw',
   'clocks_throttle_reasons.active',
+  'mig.mode.current',
   'name',
 ] as const;
 export type GpuField = (typeof GPU_FIELDS)[number];
@@ -31,7 +32,8 @@ export function parseGpuRow(line: string, fields: readonly GpuField[], time: num
     name: toText(row.name),
     totalBytes: toBytes(row['memory.total']),
     usedBytes,
-    freeBytes: toBytes(row['memory.free']),
+    // No job can have more than one instance of a split GPU, and these queries do not list them.
+    freeBytes: row['mig.mode.current'] === 'Enabled' ? null : toBytes(row['memory.free']),
     peakUsedBytes: usedBytes,
     utilizationPercent: toNumber(row['utilization.gpu']),
     temperatureC: toNumber(row['temperature.gpu']),

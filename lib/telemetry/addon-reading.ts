@@ -4,6 +4,7 @@ import type { WatchGpuError } from '../contract/error';
 import { blankSample, type GpuSample } from '../contract/sample';
 import { throttleReasons } from '../formats/throttle';
 import { withUnifiedMemory } from './host-memory';
+import { withCheckedName } from './process-names';
 
 const NVML_FUNCTION_NOT_FOUND = 13;
 
@@ -24,7 +25,7 @@ export function toSample(device: RawDevice): GpuSample {
   sample.temperatureC = device.temperatureC;
   sample.powerWatts = powerMilliwatts === null ? null : powerMilliwatts / 1000;
   sample.throttleReasons = throttleReasons(device.throttleMask);
-  sample.processes = device.processes.map((process) => ({ ...process, name: legible(process.name) }));
+  sample.processes = device.processes.map((process) => withCheckedName({ ...process, name: legible(process.name) }));
 
   if (status === NVML_NOT_SUPPORTED || memory?.totalBytes === 0) return withUnifiedMemory(sample);
   if (memory !== null) return Object.assign(sample, memory, { peakUsedBytes: memory.usedBytes });

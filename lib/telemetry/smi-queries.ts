@@ -9,6 +9,7 @@ import {
   rejectedField,
   type GpuField,
 } from '../formats/smi-query';
+import { withCheckedName } from './process-names';
 import { runSmi } from './smi-process';
 import { STALL_CHECK_MS, STALL_MS } from './stall';
 
@@ -47,7 +48,7 @@ export function queryProcesses(onDone: (processes: ProcessesByDevice) => void): 
       const row = parseProcessRow(line);
       if (row === null) return;
       if (!processes.has(row.deviceId)) processes.set(row.deviceId, []);
-      processes.get(row.deviceId)!.push(row.process);
+      processes.get(row.deviceId)!.push(withCheckedName(row.process));
     },
     onExit: () => onDone(processes),
   });

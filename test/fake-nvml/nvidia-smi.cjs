@@ -29,6 +29,7 @@ const gpuRow = (device, index) => ({
   'memory.total': mebibytes(device.total),
   'memory.used': device.error ? '[GPU is lost]' : mebibytes(device.used),
   'memory.free': mebibytes(device.total - device.reserved - device.used),
+  'mig.mode.current': entries('device').some(({ parent }) => parent === `${index}`) ? 'Enabled' : '[N/A]',
   'utilization.gpu': gauge(device.utilization),
   'temperature.gpu': gauge(device.temperature),
   'power.draw': gauge((device.power / 1000).toFixed(2)),
@@ -48,7 +49,8 @@ function answer() {
     if (rule.prefix === 'smi' && rule.error) exit(Number(rule.error), 'Failed to initialize NVML');
     if (rule.prefix === 'smi' && rule.hang) return;
   }
-  const rows = query === '--query-gpu' ? entries('device').map(gpuRow) : entries('process').map(processRow);
+  const gpus = entries('device').filter(({ parent }) => parent === undefined);
+  const rows = query === '--query-gpu' ? gpus.map(gpuRow) : entries('process').map(processRow);
   for (const row of rows) console.log(fields.map((field) => row[field]).join(', '));
 }
 

@@ -81,3 +81,18 @@ test('an unref’d watcher lets the process end', async () => {
   });
   expect(status).toHaveLength(1);
 });
+
+test('a GPU that is split by MIG has no known headroom, and is not leased', async () => {
+  const devices = [{ used: 0 }, {}, { uuid: 'MIG-0', parent: 0, slot: 0, total: 5000 * MiB }];
+  const machine = { devices, withoutAddon: true, env: { WATCHGPU_LEDGER: scratchFolder() } };
+  const result = await onFake(machine, async ({ readGpus, waitForGpu }) => ({
+    samples: await readGpus(),
+    leased: (await waitForGpu({ freeBytes: 1 })).device.id,
+    refusal: await waitForGpu({ freeBytes: 1, devices: [0] }).catch((error) => error),
+  }));
+  expect(result).toMatchObject({
+    samples: [{ usedBytes: 0, freeBytes: null, error: null }, { freeBytes: 12_000 * MiB }],
+    leased: 'GPU-fake-1',
+    refusal: { code: 'read-failed', message: expect.stringContaining('MIG') },
+  });
+});
