@@ -38,7 +38,7 @@ const typeScriptAndJson = {
 
 /** @type {import('rollup').RollupOptions} */
 export default {
-  input: { index: 'lib/index.ts', cli: 'lib/cli/main.ts' },
+  input: { index: 'lib/index.ts', cli: 'lib/cli/main.ts', thread: 'lib/thread.ts' },
   external: (name) => isBuiltin(name) || name in dependencies,
   treeshake: { moduleSideEffects: false },
   // A name that is missing, or chunks that import each other, would otherwise fail only when they are first used.

@@ -17,6 +17,8 @@ export type Platform = (typeof PLATFORMS)[number];
 export interface Feed {
   /** The GPUs are other machines', so no job, log or process of this one has to do with them. */
   readonly isFleet?: boolean;
+  /** Its clock is moved by a call that expects every event before it returns. */
+  readonly isSimulated?: boolean;
   platform(): Platform | null;
   /** Milliseconds since the epoch, as samples have them. */
   time(): number;

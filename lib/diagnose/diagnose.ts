@@ -39,7 +39,7 @@ export function createDiagnoser(options: DiagnoseOptions = {}): Diagnoser {
   };
 }
 
-function conclude(pieces: readonly Piece[], options: DiagnoseOptions): Diagnosis {
+export function conclude(pieces: readonly Piece[], options: DiagnoseOptions): Diagnosis {
   const run = readRun(pieces, options);
   const sizing = new Sizing(run);
   const { finding, leaks, holders } = withProbe(findCause(run, sizing), run);

@@ -4,12 +4,15 @@ import type { Job } from '../contract/job';
 import { checkOptionNames, wrongType } from '../contract/misuse';
 import { Calibration, type ObservedRun } from './calibration/calibration';
 import { checkObservations } from './calibration/observations';
+import type { Chip } from './gpus';
 import { checkJob } from './job-check';
 import { findModel } from './models';
 import type { Model } from './models/model';
 import { Prediction } from './prediction';
 import { setUp, type Setup } from './setup';
 import { Simulation } from './simulation';
+import { SimulationCache } from './simulation-cache';
+import { buildNetwork } from './step/network';
 import { targetOf, type Target } from './target';
 
 /** Predicts one job and variations of it. The model is read, and the observations are weighed, only once. */
@@ -18,6 +21,7 @@ export class Estimator {
   readonly setup: Setup;
   readonly target: Target;
   readonly #calibration: Calibration;
+  #modelKey: string | undefined;
 
   constructor(job: Job, options: EstimateOptions, owner: string) {
     checkJob(job);
@@ -34,12 +38,21 @@ export class Estimator {
   }
 
   predict(change: Partial<Job> = {}, target = this.target): Prediction {
-    return this.holdAgainst(new Simulation(this.#setUp(change), target.chip), target);
+    const isOwn = Object.keys(change).length === 0 && target === this.target;
+    return this.holdAgainst(this.#simulate(this.#setUp(change), target.chip, isOwn), target);
   }
 
   /** For another amount of memory on the same kind of GPU. */
   holdAgainst(simulation: Simulation, target: Target): Prediction {
     return new Prediction(simulation, target, this.#calibration);
+  }
+
+  #simulate(setup: Setup, chip: Chip, isKept: boolean): Simulation {
+    const simulate = (): Simulation => new Simulation(setup, chip);
+    if (setup.model !== this.setup.model) return simulate();
+    const keyOf = (): string =>
+      (this.#modelKey ??= JSON.stringify(this.job.model)) + JSON.stringify([setup.settings, setup.assumptions, chip]);
+    return SimulationCache.reuse(keyOf, simulate, isKept);
   }
 
   #setUp(change: Partial<Job>): Setup {
@@ -63,7 +76,13 @@ export class Estimator {
     }
     const setup = this.#setUp(job);
     return setup.model === this.setup.model
-      ? [{ ...findings, simulation: new Simulation(setup, chip), availableBytes }]
+      ? [{ ...findings, simulation: this.#simulate(setup, chip, true), availableBytes }]
       : [];
   }
+}
+
+/** Throws what `estimate` would, for a small part of its time. */
+export function checkBuildable(job: Job): void {
+  const { model, settings } = new Estimator(job, {}, 'estimate').setup;
+  buildNetwork(model, settings);
 }

@@ -24,6 +24,7 @@ export class Simulation {
   readonly training: Network;
   readonly validation: Network | null;
   #unlimited: Replay | null = null;
+  #needBytes: number | null = null;
 
   constructor(setup: Setup, chip: Chip) {
     const { model, profile, settings } = setup;
@@ -61,13 +62,14 @@ export class Simulation {
 
   /** The least limit under which the job runs. */
   needBytes(): number {
+    if (this.#needBytes !== null) return this.#needBytes;
     let [low, high] = [this.tape.peakNeededBytes, this.within(Infinity).whole.reservedBytes];
     while (high - low > NEED_PRECISION * high) {
       const middle = (low + high) / 2;
       if (this.fitsIn(middle)) high = middle;
       else low = middle;
     }
-    return high;
+    return (this.#needBytes = high);
   }
 }
 

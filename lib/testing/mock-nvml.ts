@@ -85,6 +85,7 @@ export function mockNvml(options: MockNvmlOptions = {}): MockNvml {
 }
 
 class SimulatedDriver implements Feed {
+  readonly isSimulated = true;
   readonly gpus: SimulatedGpu[];
   readonly hostRam: MockMemory;
   fault: DriverFault | null = null;

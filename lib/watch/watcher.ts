@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { WatchGpuError } from '../contract/error';
+import type { Observation } from '../contract/estimate';
 import type { DeviceStatus, RunReport, WatcherEvents, WatchEvent } from '../contract/events';
 import type { GpuSample } from '../contract/sample';
 import type { Feed, HostLoad, JobReading, SourceForecast, Subscription } from '../contract/source';
@@ -40,9 +41,12 @@ export function watchGpu(options: WatchOptions = {}): Watcher {
   return new GpuWatcher(options, feedFor(options));
 }
 
-/** For a job that was just started with a new probe file. What it has written there by now is no earlier run's. */
-export function watchNewJob(options: WatchOptions): Watcher {
-  return new GpuWatcher(options, feedFor(options), true);
+/**
+ * For a job that was just started with a new probe file. What it has written there by now is no earlier run's.
+ * The caller has estimated the job with `observed`, and the watcher is to give the same figures.
+ */
+export function watchNewJob(options: WatchOptions, observed: readonly Observation[] = []): Watcher {
+  return new GpuWatcher(options, feedFor(options), true, observed);
 }
 
 class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
@@ -63,10 +67,11 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
   #hasPrintedEpochs = false;
   #probedEpochs: number | null = null;
   #lacksDevice = false;
+  #hasJudgedJob = false;
   #report: Promise<RunReport> | null = null;
   #isClosed = false;
 
-  constructor(options: WatchOptions, feed: Feed, isProbeNew = false) {
+  constructor(options: WatchOptions, feed: Feed, isProbeNew = false, observed?: readonly Observation[]) {
     super();
     const { devices, job, pid, progress, record, signal, totalEpochs } = options;
     const [startedAt, startTime] = [feed.now(), feed.time()];
@@ -75,7 +80,10 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     // To the microsecond, which keeps a recording's lines short.
     this.#clock = () => Math.round(1000 * (feed.now() - startedAt)) / 1e6;
     const settings = { totalEpochs, hasProgress: progress !== undefined, platform: feed.platform(), job };
-    this.#judge = new Judge(settings, startTime, (type, payload) => this.#dispatcher.enqueue(type, payload));
+    this.#judge = new Judge(settings, startTime, (type, payload) => this.#dispatcher.enqueue(type, payload), {
+      observed,
+      onLateEvents: feed.isSimulated ? undefined : () => this.#onLateEvents(),
+    });
     this.#readHost = feed.probeHost();
     this.#readJob = pid === undefined ? () => null : feed.probeJob(pid);
     if (record !== undefined)
@@ -93,7 +101,7 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     // The probe may have seen the end of this very epoch first.
     const isCounted = this.#marks++ === 0 && this.#probedEpochs === 1 && this.#judge.epochsCompleted === 1;
     if (!isCounted) this.#endEpoch(this.#judge.epochsCompleted + 1);
-    this.#dispatcher.flush();
+    this.#flush();
   }
 
   status(): DeviceStatus[] {
@@ -123,6 +131,16 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
   }
 
   readonly #onAbort = (): void => void this.stop();
+
+  /** The first sample waits for the job's estimate, so that its listeners find that in `status()`. */
+  #flush(): void {
+    if (this.#hasJudgedJob || !this.#judge.pending) this.#dispatcher.flush();
+  }
+
+  #onLateEvents(): void {
+    this.#hasJudgedJob = true;
+    this.#flush();
+  }
 
   #take(input: RunInput, forecasts?: Map<string, SourceForecast>): void {
     const seconds = this.#clock();
@@ -161,26 +179,26 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     const input = { type: 'samples', samples: selected, ranges, job, host: this.#readHost() } as const;
     // Machines leave a fleet all the time, and their GPUs are not lost.
     this.#take(forecasts ? { ...input, mayBePartial: true } : input, forecasts);
-    this.#dispatcher.flush();
+    this.#flush();
   }
 
   #onFault(subject: 'source' | 'progress' | 'probe', error: WatchGpuError): void {
     this.#take({ type: 'fault', subject, error });
-    this.#dispatcher.flush();
+    this.#flush();
   }
 
   // It is not recorded, and can come in the middle of another input.
   #onRecordFault(error: WatchGpuError | null): void {
     queueMicrotask(() => {
       this.#judge.take(this.#clock(), { type: 'fault', subject: 'record', error });
-      this.#dispatcher.flush();
+      this.#flush();
     });
   }
 
   #onLine(line: string, isBacklog: boolean): void {
     if (this.#isClosed) return;
     for (const progress of this.#progress.read(line)) this.#follow(progress, isBacklog);
-    this.#dispatcher.flush();
+    this.#flush();
   }
 
   #onProbeLine(line: string): void {
@@ -191,7 +209,7 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     const { probedPasses } = this.#judge.monitor;
     if (this.#marks === 0 && !this.#hasPrintedEpochs && probedPasses > this.#judge.epochsCompleted)
       this.#endEpoch((this.#probedEpochs = probedPasses));
-    this.#dispatcher.flush();
+    this.#flush();
   }
 
   // Old lines tell where the job is, but the memory of their time was not measured.
@@ -235,7 +253,9 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     this.#signal?.removeEventListener('abort', this.#onAbort);
     this.#subscription?.close();
     for (const tap of this.#taps) tap.close();
-    const report = this.#judge.report();
+    const later = this.#judge.reportLater();
+    // Without a wait, the events end in the very call that stopped the watcher.
+    const report = later instanceof Promise ? await later : later;
     // A failure of the last write still reaches the listeners, and the report's list of errors.
     if (this.#recorder) await this.#recorder.finish();
     this.#dispatcher.end();

@@ -15,8 +15,8 @@ export interface Surroundings {
   emit: Emit;
   platform: Platform | null;
   isOnlyDevice(): boolean;
-  /** Slow, so it is asked for only to word an event. */
-  batchRoom(): BatchRoom | null;
+  /** Slow, so it is asked for only to word an event. A live watcher may call `use` after it has returned. */
+  withBatchRoom(use: (room: BatchRoom | null) => void): void;
 }
 
 const ALL_SIGNS = Object.keys(SIGNS) as Sign[];
@@ -33,7 +33,8 @@ const EPOCHS_TO_TIME = 3;
 class JobRecord {
   readonly window: Stretch[] = [];
   readonly episodes = new Map(ALL_SIGNS.map((sign) => [sign, new Episode()]));
-  readonly inForce = new Map<Sign, Bottleneck>();
+  /** Null while it is being worded. */
+  readonly inForce = new Map<Sign, Bottleneck | null>();
   peakBytes = 0;
   bestPowerWatts = 0;
   bestClockMHz = 0;
@@ -57,7 +58,7 @@ export class BottleneckMonitor {
   }
 
   get inForce(): Bottleneck[] {
-    return [...this.#job.inForce.values()];
+    return [...this.#job.inForce.values()].filter((bottleneck) => bottleneck !== null);
   }
 
   addSample(host: HostLoad | null): void {
@@ -92,9 +93,12 @@ export class BottleneckMonitor {
     const scene = { ...this.#scene(seen.at(-1)!), isStarting: false };
     const worked = seen.filter((stretch) => stretch.hasWorked && hostsJob(stretch, scene));
     if (worked.length === 0) return null;
-    return ALL_SIGNS.filter(
-      (sign) => 2 * worked.filter((stretch) => SIGNS[sign](stretch, scene) === 'yes').length > worked.length,
-    ).map((sign) => this.#explain(sign, worked, scene));
+    const suspicions: Bottleneck[] = [];
+    for (const sign of ALL_SIGNS) {
+      const isUsual = 2 * worked.filter((stretch) => SIGNS[sign](stretch, scene) === 'yes').length > worked.length;
+      if (isUsual) this.#explain(sign, worked, scene, (bottleneck) => suspicions.push(bottleneck));
+    }
+    return suspicions;
   }
 
   #judge(stretch: Stretch): void {
@@ -113,9 +117,11 @@ export class BottleneckMonitor {
       episode.add(isWorking ? SIGNS[sign](stretch, scene) : 'idle');
       if (episode.isOver) job.inForce.delete(sign);
       if (job.inForce.has(sign) || !episode.isSustained || (sign === 'underuse' && this.#mayBePause(episode))) continue;
-      const bottleneck = this.#explain(sign, job.window, scene);
-      job.inForce.set(sign, bottleneck);
-      this.#around.emit('bottleneck', structuredClone(bottleneck));
+      job.inForce.set(sign, null);
+      this.#explain(sign, [...job.window], scene, (bottleneck) => {
+        if (job.inForce.has(sign)) job.inForce.set(sign, bottleneck);
+        this.#around.emit('bottleneck', structuredClone(bottleneck));
+      });
     }
   }
 
@@ -144,11 +150,12 @@ export class BottleneckMonitor {
     };
   }
 
-  #explain(sign: Sign, stretches: readonly Stretch[], scene: Scene): Bottleneck {
+  #explain(sign: Sign, stretches: readonly Stretch[], scene: Scene, use: (bottleneck: Bottleneck) => void): void {
     const seconds = this.#around.schedule.now - stretches[0]!.beganAt;
-    const batchRoom = sign === 'underuse' || sign === 'spill' ? this.#around.batchRoom() : null;
     const jobPeakBytes = Math.max(this.#job.peakBytes, stretches.at(-1)!.peakUsedBytes ?? 0);
-    const finding = explain(sign, { stretches, seconds, scene, jobPeakBytes, batchRoom });
-    return { ...this.#device.identity, ...finding };
+    const word = (batchRoom: BatchRoom | null): void =>
+      use({ ...this.#device.identity, ...explain(sign, { stretches, seconds, scene, jobPeakBytes, batchRoom }) });
+    if (sign === 'underuse' || sign === 'spill') this.#around.withBatchRoom(word);
+    else word(null);
   }
 }

@@ -1,16 +1,36 @@
-import type { Estimate, Plan } from '../../contract/estimate';
-import type { OomRisk } from '../../contract/events';
+import type { Calculator } from '../../background/calculator';
+import { JobSizer, seenOn } from '../../background/job-sizer';
+import { whenKnown, type Later } from '../../background/later';
+import type { Estimate, Observation, Plan } from '../../contract/estimate';
+import type { Holder, OomRisk, RunReport } from '../../contract/events';
 import type { Job } from '../../contract/job';
 import type { GpuSample } from '../../contract/sample';
-import { estimate } from '../../estimate/estimate';
 import { capacityMessage } from '../warnings/advice';
 import type { Emit } from '../warnings/alarm';
+import type { Agenda } from './agenda';
 import type { Ownership } from './attribution';
 import type { DeviceMonitor } from './device-monitor';
 import { JobOutlook } from './job-outlook';
 import { JobShare } from './job-share';
 import { SEVERITY } from '../trend/outlook';
 import type { Schedule } from '../progress/schedule';
+
+export interface WatchedJob {
+  job: Job;
+  /** Earlier runs, which calibrate the estimate until this one has shown its size. */
+  observed: readonly Observation[];
+  calculator: Calculator;
+  /** An answer may take a while, and what is seen meanwhile is judged after it. */
+  agenda: Agenda;
+}
+
+/** A device as one sample found it. */
+interface Sighting {
+  device: DeviceMonitor;
+  sample: GpuSample;
+  holders: Holder[];
+  hostsJob: boolean;
+}
 
 /** The second epoch holds the first validation. Growth after it is creep, and says nothing of the job's size. */
 const CALIBRATING_EPOCHS = 2;
@@ -23,126 +43,191 @@ const CLEARING_MARGIN = 0.02;
 
 /** Holds the `job` option against the device that it runs on, or would. */
 export class JobMonitor {
-  readonly #job: Job;
-  readonly #expected: Estimate['range'];
+  readonly #watched: WatchedJob;
   readonly #schedule: Schedule;
   readonly #ownership: Ownership;
   readonly #emit: Emit;
   readonly #shares = new Map<DeviceMonitor, JobShare>();
+  #expected: Estimate['range'] | null = null;
+  #sighting: Sighting | null = null;
   /** The job's device as it would be without the job. */
   #room: GpuSample | null = null;
   #outlook: JobOutlook | null = null;
+  #isOutlookStale = true;
+  #isRefreshing = false;
   #peak = { bytes: 0, since: 0 };
   #observedBytes: number | null = null;
   #epochs = 0;
 
-  device: DeviceMonitor | null = null;
   risk: OomRisk | null = null;
 
-  /** Throws if the job cannot be estimated. */
-  constructor(job: Job, schedule: Schedule, ownership: Ownership, emit: Emit) {
-    this.#expected = estimate(job).range;
-    this.#job = structuredClone(job);
+  constructor(watched: WatchedJob, schedule: Schedule, ownership: Ownership, emit: Emit) {
+    this.#watched = watched;
     this.#schedule = schedule;
     this.#ownership = ownership;
     this.#emit = emit;
   }
 
-  addSamples(devices: readonly DeviceMonitor[]): void {
-    const readable = devices.filter(({ sample }) => sample.usedBytes !== null && sample.freeBytes !== null);
-    for (const device of readable) {
-      if (!this.#shares.has(device)) this.#shares.set(device, new JobShare());
-      this.#shares.get(device)!.update(device.sample, this.#ownership.holders(device.sample.processes), this.#expected);
-    }
-    // Nothing is raised or cleared for a device that cannot be read.
-    if (readable.length === 0 || (this.device && !readable.includes(this.device))) return;
-    this.#follow(readable);
+  get device(): DeviceMonitor | null {
+    return this.#sighting?.device ?? null;
+  }
 
+  addSamples(devices: readonly DeviceMonitor[]): void {
+    const sightings = devices.flatMap((device) => {
+      const { sample } = device;
+      if (sample.usedBytes === null || sample.freeBytes === null) return [];
+      const [holders, hostsJob] = [this.#ownership.holders(sample.processes), this.#ownership.isOn(sample)];
+      return { device, sample, holders, hostsJob };
+    });
+    if (sightings.length === 0) return;
     const { now, expectsEpochs } = this.#schedule;
-    const bytes = this.#shares.get(this.device!)!.peakBytes ?? 0;
-    if (bytes !== this.#peak.bytes) this.#peak = { bytes, since: now };
-    if (!expectsEpochs && this.#observedBytes === null && now - this.#peak.since >= SETTLING_SECONDS) this.#calibrate();
-    this.#judge();
+    this.#watched.agenda.add(() =>
+      whenKnown(this.#expectedOn(sightings[0]!.sample), (expected) => {
+        for (const { device, sample, holders } of sightings) {
+          if (!this.#shares.has(device)) this.#shares.set(device, new JobShare());
+          this.#shares.get(device)!.update(sample, holders, expected);
+        }
+        // Nothing is raised or cleared for a device that cannot be read.
+        if (this.device && !sightings.some(({ device }) => device === this.device)) return;
+        this.#follow(sightings);
+        this.#notePeak(now, expectsEpochs);
+        return this.#judge();
+      }),
+    );
   }
 
   endEpoch(): void {
-    if (++this.#epochs <= CALIBRATING_EPOCHS) this.#calibrate();
-    if (this.#room) this.#judge();
+    this.#watched.agenda.add(() => {
+      this.#epochs++;
+      if (!this.#room) return;
+      if (this.#epochs <= CALIBRATING_EPOCHS) this.#calibrate();
+      return this.#judge();
+    });
   }
 
+  /** From a background calculator, it may be a sample behind. */
   estimate(): Estimate | null {
-    return this.#room && this.#currentOutlook().estimate(this.#room);
+    this.#refresh();
+    return this.#outlook?.latest ?? null;
   }
 
-  plan(): Plan | null {
-    return this.#room && this.#currentOutlook().plan(this.#room);
+  /** `use` gets null unless the job is on that device. */
+  planOn(device: DeviceMonitor, use: (plan: Plan | null) => void): void {
+    this.#watched.agenda.add(() => whenKnown(device === this.device ? this.#outlook!.plan(this.#room!) : null, use));
+  }
+
+  /** Its fields are filled in by the time that the agenda is empty. */
+  conclusion(): Pick<RunReport, 'estimate' | 'plan'> {
+    const conclusion: Pick<RunReport, 'estimate' | 'plan'> = { estimate: null, plan: null };
+    this.#watched.agenda.add(() => {
+      const [outlook, room] = [this.#outlook, this.#room];
+      if (!outlook || !room) return;
+      return whenKnown(outlook.estimate(room), (estimate) =>
+        whenKnown(outlook.plan(room), (plan) => void Object.assign(conclusion, structuredClone({ estimate, plan }))),
+      );
+    });
+    return conclusion;
+  }
+
+  #sizerOn(gpu: GpuSample): JobSizer {
+    const { job, observed, calculator } = this.#watched;
+    const runs = this.#observedBytes === null ? observed : [{ deviceBytes: this.#observedBytes }];
+    return new JobSizer(job, seenOn(gpu, runs), calculator);
+  }
+
+  #expectedOn(sample: GpuSample): Later<Estimate['range']> {
+    return this.#expected ?? whenKnown(this.#sizerOn(sample).unconstrained(sample), ({ range }) => (this.#expected = range));
   }
 
   /** Until the job shows on a device, it is given the one with most room. */
-  #follow(devices: readonly DeviceMonitor[]): void {
-    const roomOn = (device: DeviceMonitor): number =>
-      device.sample.usedBytes! + device.sample.freeBytes! - this.#shares.get(device)!.othersBytes;
-    const hosts = devices.filter(({ sample }) => this.#ownership.isOn(sample));
-    const isSettled = this.device && (hosts.includes(this.device) || this.#observedBytes !== null);
-    const candidates = isSettled ? [this.device!] : hosts.length > 0 ? hosts : devices;
-    const device = candidates.reduce((best, other) => (roomOn(other) > roomOn(best) ? other : best));
-    if (device.sample.name !== this.device?.sample.name) this.#outlook = null;
-    this.device = device;
+  #follow(sightings: readonly Sighting[]): void {
+    const roomOn = ({ device, sample }: Sighting): number =>
+      sample.usedBytes! + sample.freeBytes! - this.#shares.get(device)!.othersBytes;
+    const hosts = sightings.filter(({ hostsJob }) => hostsJob);
+    const current = sightings.find(({ device }) => device === this.device);
+    const isSettled = current && (current.hostsJob || this.#observedBytes !== null);
+    const candidates = isSettled ? [current] : hosts.length > 0 ? hosts : sightings;
+    const chosen = candidates.reduce((best, other) => (roomOn(other) > roomOn(best) ? other : best));
+    const { device, sample } = chosen;
+    this.#isOutlookStale ||= sample.name !== this.#room?.name;
+    this.#sighting = chosen;
 
-    const { totalBytes } = device.sample;
-    const freeBytes = Math.min(roomOn(device), totalBytes ?? Infinity);
-    this.#room = { ...device.sample, usedBytes: this.#shares.get(device)!.othersBytes, freeBytes };
+    const freeBytes = Math.min(roomOn(chosen), sample.totalBytes ?? Infinity);
+    this.#room = { ...sample, usedBytes: this.#shares.get(device)!.othersBytes, freeBytes };
+  }
+
+  #notePeak(now: number, expectsEpochs: boolean): void {
+    const bytes = this.#shares.get(this.device!)!.peakBytes ?? 0;
+    if (bytes !== this.#peak.bytes) this.#peak = { bytes, since: now };
+    if (!expectsEpochs && this.#observedBytes === null && now - this.#peak.since >= SETTLING_SECONDS) this.#calibrate();
   }
 
   #calibrate(): void {
     const { bytes } = this.#peak;
-    if (bytes < LEAST_STARTED_SHARE * this.#expected.lowBytes || bytes === this.#observedBytes) return;
+    if (bytes < LEAST_STARTED_SHARE * this.#expected!.lowBytes || bytes === this.#observedBytes) return;
     this.#observedBytes = bytes;
-    this.#outlook = null;
+    this.#isOutlookStale = true;
   }
 
-  #currentOutlook(): JobOutlook {
-    return (this.#outlook ??= new JobOutlook(this.#job, this.#room!, this.#observedBytes));
+  /** Beside the agenda, and one at a time: the room may change faster than answers come. */
+  #refresh(): void {
+    if (this.#isRefreshing || this.#isOutlookStale) return;
+    const answer = this.#outlook!.estimate(this.#room!);
+    if (!(answer instanceof Promise)) return;
+    this.#isRefreshing = true;
+    const done = (): void => void (this.#isRefreshing = false);
+    answer.then(done, done);
   }
 
-  #judge(): void {
-    const roomBytes = this.#room!.freeBytes!;
-    if (this.risk && this.#fits(CLEARING_MARGIN)) {
-      const { id, index } = this.risk;
-      this.risk = null;
-      this.#emit('risk-cleared', { ...this.device!.identity, id, index, cause: 'capacity', outcome: 'averted' });
-    } else if (!this.#fits(0)) {
-      // Within the estimate's range, the job may yet fit.
-      const level = roomBytes < this.#currentOutlook().unconstrained.range.lowBytes ? 'critical' : 'warning';
-      if (SEVERITY[level] > SEVERITY[this.risk?.level ?? 'ok']) this.#raise(level);
+  #judge(): Later<void> {
+    if (this.#isOutlookStale) {
+      return whenKnown(JobOutlook.of(this.#sizerOn(this.#room!), this.#room!), (outlook) => {
+        [this.#outlook, this.#isOutlookStale] = [outlook, false];
+        return this.#judge();
+      });
     }
+    // status() cannot wait for a thread.
+    if (!this.#watched.calculator.isInline) this.#refresh();
+    return whenKnown(this.risk !== null && this.#fits(CLEARING_MARGIN), (isClear) =>
+      isClear ? this.#clear() : whenKnown(this.#fits(0), (fits) => (fits ? undefined : this.#raise())),
+    );
   }
 
   /** A job that has trained has shown what it needs, whatever the estimate says. */
-  #fits(margin: number): boolean {
-    const roomBytes = this.#room!.freeBytes!;
+  #fits(margin: number): Later<boolean> {
     const hasTrained = this.#epochs > 0 || this.#observedBytes !== null;
-    if (hasTrained && roomBytes >= (this.#observedBytes ?? 0)) return true;
-    return this.#currentOutlook().fitsIn(roomBytes / (1 + margin));
+    if (hasTrained && this.#room!.freeBytes! >= (this.#observedBytes ?? 0)) return true;
+    return this.#outlook!.fitsIn(this.#room!, margin);
   }
 
-  #raise(level: OomRisk['level']): void {
-    const neighbours = this.#ownership.holders(this.#room!.processes).filter(({ owner }) => owner === 'neighbour');
-    this.risk = {
-      ...this.device!.identity,
-      level,
-      cause: 'capacity',
-      epochsLeft: null,
-      secondsLeft: null,
-      stepsLeft: null,
-      growthBytesPerEpoch: null,
-      growthBytesPerSecond: null,
-      growthBytesPerStep: null,
-      process: neighbours[0] ?? null,
-      leaks: [],
-      message: capacityMessage(this.#room!, this.#currentOutlook().unconstrained),
-      remedies: this.plan()!.remedies,
-    };
-    this.#emit('oom-risk', structuredClone(this.risk));
+  #clear(): void {
+    const { id, index } = this.risk!;
+    this.risk = null;
+    this.#emit('risk-cleared', { ...this.device!.identity, id, index, cause: 'capacity', outcome: 'averted' });
+  }
+
+  #raise(): Later<void> {
+    const [room, outlook] = [this.#room!, this.#outlook!];
+    // Within the estimate's range, the job may yet fit.
+    const level = room.freeBytes! < outlook.unconstrained.range.lowBytes ? 'critical' : 'warning';
+    if (SEVERITY[level] <= SEVERITY[this.risk?.level ?? 'ok']) return;
+    return whenKnown(outlook.plan(room), ({ remedies }) => {
+      this.risk = {
+        ...this.device!.identity,
+        level,
+        cause: 'capacity',
+        epochsLeft: null,
+        secondsLeft: null,
+        stepsLeft: null,
+        growthBytesPerEpoch: null,
+        growthBytesPerSecond: null,
+        growthBytesPerStep: null,
+        process: this.#sighting!.holders.find(({ owner }) => owner === 'neighbour') ?? null,
+        leaks: [],
+        message: capacityMessage(room, outlook.unconstrained),
+        remedies,
+      };
+      this.#emit('oom-risk', structuredClone(this.risk));
+    });
   }
 }

@@ -1,45 +1,46 @@
-import type { Estimate, EstimateOptions, Plan } from '../../contract/estimate';
-import type { Job } from '../../contract/job';
+import type { JobSizer } from '../../background/job-sizer';
+import { whenKnown, type Later } from '../../background/later';
+import type { Estimate, Plan } from '../../contract/estimate';
 import type { GpuSample } from '../../contract/sample';
-import { Estimator } from '../../estimate/estimator';
-import { plan } from '../../estimate/plan/plan';
-import type { Prediction } from '../../estimate/prediction';
-import { targetOf } from '../../estimate/target';
 
-/** The estimator's view of a job on one device. It simulates once, since the room changes with every sample. */
+/** The estimator's view of a job on one kind of device. It keeps its answers, since a sample seldom changes them. */
 export class JobOutlook {
-  readonly #job: Job;
-  readonly #observed: EstimateOptions['observed'];
-  readonly #estimator: Estimator;
-  readonly #prediction: Prediction;
+  readonly #sizer: JobSizer;
   #needBytes: number | null = null;
-  #latest: Estimate | null = null;
+  #plan: { room: GpuSample; plan: Plan } | null = null;
 
   /** With the device to itself and no limit. */
   readonly unconstrained: Estimate;
+  /** For the room that was last asked about. */
+  latest: Estimate;
 
-  constructor(job: Job, device: GpuSample, observedBytes: number | null) {
-    const unlimited = { ...device, totalBytes: null, usedBytes: null, freeBytes: null };
-    this.#job = job;
-    this.#observed = observedBytes === null ? [] : [{ deviceBytes: observedBytes, gpu: device }];
-    this.#estimator = new Estimator(job, { gpu: unlimited, observed: this.#observed }, 'watchGpu');
-    this.#prediction = this.#estimator.predict();
-    this.unconstrained = this.#prediction.estimate();
-  }
-
-  fitsIn(roomBytes: number): boolean {
-    return (
-      roomBytes >= this.unconstrained.deviceBytes || roomBytes >= (this.#needBytes ??= this.#prediction.needBytes())
-    );
+  private constructor(sizer: JobSizer, unconstrained: Estimate, latest: Estimate) {
+    this.#sizer = sizer;
+    this.unconstrained = unconstrained;
+    this.latest = latest;
   }
 
   /** `room` is the device as it would be without the job. */
-  estimate(room: GpuSample): Estimate {
-    if (this.#latest?.gpu?.availableBytes === room.freeBytes) return this.#latest;
-    return (this.#latest = this.#estimator.holdAgainst(this.#prediction.simulation, targetOf(room)).estimate());
+  static of(sizer: JobSizer, room: GpuSample): Later<JobOutlook> {
+    return whenKnown(sizer.unconstrained(room), (unconstrained) =>
+      whenKnown(sizer.estimate(room), (latest) => new JobOutlook(sizer, unconstrained, latest)),
+    );
   }
 
-  plan(room: GpuSample): Plan {
-    return plan(this.#job, { gpu: room, observed: this.#observed });
+  fitsIn(room: GpuSample, margin: number): Later<boolean> {
+    const roomBytes = room.freeBytes! / (1 + margin);
+    if (roomBytes >= this.unconstrained.deviceBytes) return true;
+    return whenKnown(this.#needBytes ?? this.#sizer.needBytes(room), (bytes) => roomBytes >= (this.#needBytes = bytes));
+  }
+
+  estimate(room: GpuSample): Later<Estimate> {
+    if (this.latest.gpu?.availableBytes === room.freeBytes) return this.latest;
+    return whenKnown(this.#sizer.estimate(room), (estimate) => (this.latest = estimate));
+  }
+
+  plan(room: GpuSample): Later<Plan> {
+    const known = this.#plan;
+    if (known?.room.freeBytes === room.freeBytes && known.room.usedBytes === room.usedBytes) return known.plan;
+    return whenKnown(this.#sizer.plan(room), (plan) => (this.#plan = { room, plan }).plan);
   }
 }

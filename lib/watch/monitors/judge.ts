@@ -1,3 +1,4 @@
+import { keptAlive, type Later } from '../../background/later';
 import type { WatchGpuError } from '../../contract/error';
 import type { Bottleneck, DeviceStatus, ErrorRecord, OomRisk, RunReport } from '../../contract/events';
 import type { SourceForecast } from '../../contract/source';
@@ -7,6 +8,8 @@ import { FaultLog } from './fault-log';
 import { NamedLeaks } from '../probe/named-leaks';
 import { RunMonitor } from './run-monitor';
 import { Schedule } from '../progress/schedule';
+import type { WatchedJob } from './job-monitor';
+import { watchedJob, type JobContext } from './watched-job';
 
 const MOST_REPORTED = 100;
 
@@ -15,13 +18,15 @@ export class Judge {
   readonly monitor: RunMonitor;
   readonly #schedule: Schedule;
   readonly #faults: FaultLog;
+  readonly #job: WatchedJob | undefined;
   readonly #risks: OomRisk[] = [];
   readonly #bottlenecks: Bottleneck[] = [];
   readonly #errors: ErrorRecord[] = [];
   #now = 0;
 
   /** Throws if the job cannot be estimated. */
-  constructor({ totalEpochs, hasProgress, job, platform }: RunSettings, startTime: number, onEvent: Emit) {
+  constructor(settings: RunSettings, startTime: number, onEvent: Emit, context: JobContext = {}) {
+    const { totalEpochs, hasProgress, job, platform } = settings;
     const emit: Emit = (type, payload) => {
       if (type === 'oom-risk') keepLatest(this.#risks, structuredClone(payload as OomRisk));
       if (type === 'bottleneck') keepLatest(this.#bottlenecks, structuredClone(payload as Bottleneck));
@@ -31,7 +36,13 @@ export class Judge {
     this.#faults = new FaultLog((error) => emit('source-error', error));
     this.#schedule = new Schedule(() => this.#now, totalEpochs, hasProgress);
     const leaks = new NamedLeaks(emit, () => Math.round(startTime + 1000 * this.#now));
-    this.monitor = new RunMonitor(this.#schedule, emit, leaks, job, platform);
+    this.#job = job === undefined ? undefined : watchedJob(job, context);
+    this.monitor = new RunMonitor(this.#schedule, emit, leaks, this.#job, platform);
+  }
+
+  /** Resolves when what has been taken has also been judged. Null if it has. */
+  get pending(): Promise<void> | null {
+    return this.#job?.agenda.pending ?? null;
   }
 
   get epochsCompleted(): number {
@@ -78,9 +89,15 @@ export class Judge {
     return this.monitor.status().map((device) => (error ? { ...device, error } : device));
   }
 
-  /** As of the latest input. */
-  report(): RunReport {
-    return { ...this.monitor.report(), risks: this.#risks, bottlenecks: this.#bottlenecks, errors: this.#errors };
+  /** As of the latest input. With a background calculator, use `reportLater`. */
+  report(conclusion = this.monitor.conclusion()): RunReport {
+    const [risks, bottlenecks, errors] = [this.#risks, this.#bottlenecks, this.#errors];
+    return { ...this.monitor.report(), ...conclusion, risks, bottlenecks, errors };
+  }
+
+  reportLater(): Later<RunReport> {
+    const conclusion = this.monitor.conclusion();
+    return this.pending ? keptAlive(this.pending).then(() => this.report(conclusion)) : this.report(conclusion);
   }
 
   #restart(): void {

@@ -1,5 +1,4 @@
 import type { Assessment, Bottleneck, DeviceStatus, RunReport } from '../../contract/events';
-import type { Job } from '../../contract/job';
 import { hostOf, type GpuSample, type MemoryRange } from '../../contract/sample';
 import type { HostLoad, JobReading, Platform, SourceForecast } from '../../contract/source';
 import type { ProbeReport } from '../../formats/probe';
@@ -9,7 +8,7 @@ import { Ownership } from './attribution';
 import { BottleneckMonitor } from '../bottleneck/bottleneck-monitor';
 import { DeviceMonitor } from './device-monitor';
 import { HostMonitor } from './host-monitor';
-import { JobMonitor } from './job-monitor';
+import { JobMonitor, type WatchedJob } from './job-monitor';
 import { SEVERITY } from '../trend/outlook';
 import type { NamedLeaks } from '../probe/named-leaks';
 import { ProbedJob } from '../probe/probed-job';
@@ -35,8 +34,8 @@ export class RunMonitor {
   /** Epochs that ended before the first sample, and so before there was a device to report them for. */
   #earlyEpochs: number[] = [];
 
-  constructor(schedule: Schedule, emit: Emit, leaks: NamedLeaks, job: Job | undefined, platform: Platform | null) {
-    this.#batchSize = job?.batchSize;
+  constructor(schedule: Schedule, emit: Emit, leaks: NamedLeaks, job: WatchedJob | undefined, platform: Platform | null) {
+    this.#batchSize = job?.job.batchSize;
     this.#platform = platform;
     this.#schedule = schedule;
     this.#emit = emit;
@@ -145,7 +144,12 @@ export class RunMonitor {
     return device ? this.#bottlenecks.get(device)!.suspicions() : null;
   }
 
-  report(): Omit<RunReport, 'risks' | 'bottlenecks' | 'errors'> {
+  /** See `JobMonitor.conclusion`. */
+  conclusion(): Pick<RunReport, 'estimate' | 'plan'> {
+    return this.#job?.conclusion() ?? { estimate: null, plan: null };
+  }
+
+  report(): Omit<RunReport, 'risks' | 'bottlenecks' | 'errors' | 'estimate' | 'plan'> {
     const { now: durationSeconds, epochsCompleted, totalEpochs, stepsCompleted, totalSteps } = this.#schedule;
     const devices = [...this.#devices.values()].map((device) => ({
       ...device.report(),
@@ -160,8 +164,6 @@ export class RunMonitor {
       steps: this.#probed.steps,
       devices,
       peakHostRamBytes: this.#host.peakBytes,
-      estimate: this.#job?.estimate() ?? null,
-      plan: this.#job?.plan() ?? null,
       leaks: this.#leaks.standing,
       holdersAtFailure: this.#leaks.holdersAtFailure,
     };
@@ -184,9 +186,9 @@ export class RunMonitor {
       emit: this.#emit,
       platform: this.#platform,
       isOnlyDevice: () => this.#present.length === 1,
-      batchRoom: () => {
-        const plan = device === this.#job?.device ? this.#job.plan() : null;
-        return plan && { batchSize: this.#batchSize!, maxBatchSize: plan.maxBatchSize };
+      withBatchRoom: (use) => {
+        if (!this.#job) return use(null);
+        this.#job.planOn(device, (plan) => use(plan && { batchSize: this.#batchSize!, maxBatchSize: plan.maxBatchSize }));
       },
     });
     this.#devices.set(sample.id, device);
