@@ -7,7 +7,7 @@ source scripts/torch-python.sh
 unset NODE_EXTRA_CA_CERTS
 
 status=0
-for name in overhead estimate diagnose run fleet torch probe; do
+for name in overhead estimate diagnose run event-loop fleet torch probe; do
   echo "== $name"
   node "bench/$name.cjs" || status=1
 done

@@ -11,6 +11,8 @@ export interface Processes {
   stateOf(process: ProcessId): 'running' | 'gone' | 'unsure';
   /** Whether `pid` is the job, descends from it, or is in the process group that it leads. */
   belongsTo(pid: number, job: ProcessId): boolean;
+  /** The process, its ancestors, and the leaders of their groups. */
+  lineageOf(pid: number): number[];
 }
 
 const DEEPEST_TREE = 64;
@@ -20,6 +22,7 @@ export const simulatedProcesses: Processes = {
   identify: (pid) => ({ pid, start: null }),
   stateOf: () => 'running',
   belongsTo: (pid, job) => pid === job.pid,
+  lineageOf: (pid) => [pid],
 };
 
 export function machineProcesses(): Processes {
@@ -35,15 +38,21 @@ export function machineProcesses(): Processes {
 
     belongsTo(pid, job) {
       const leader = readStat(job.pid);
-      if (leader !== null && String(leader.start) !== job.start) return false;
-      for (let depth = 0; pid > 0 && depth < DEEPEST_TREE; depth++) {
-        const stat = readStat(pid);
-        if (pid === job.pid || stat?.group === job.pid) return true;
-        pid = stat?.parent ?? 0;
-      }
-      return false;
+      return (leader === null || String(leader.start) === job.start) && lineageOf(pid).includes(job.pid);
     },
+
+    lineageOf,
   };
+}
+
+function lineageOf(pid: number): number[] {
+  const lineage: number[] = [];
+  for (let depth = 0; pid > 0 && depth < DEEPEST_TREE; depth++) {
+    const stat = readStat(pid);
+    lineage.push(pid, stat?.group ?? pid);
+    pid = stat?.parent ?? 0;
+  }
+  return lineage;
 }
 
 function thisScope(): string {

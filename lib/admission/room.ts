@@ -12,6 +12,8 @@ export interface Room {
   clearedBytes: number;
   /** Nothing but a display would be left then. */
   wouldBeEmpty: boolean;
+  /** What would be left. */
+  unleased: { processes: GpuProcess[]; unlistedBytes: number };
   leases: Held[];
   /** For a lease that begins now. */
   baseline: Baseline;
@@ -82,6 +84,7 @@ function roomOf(sample: GpuSample, leases: Held[], processes: Processes, time: n
       // Windows gives no sizes, and lists the desktop's programs among those that compute.
       strangers.every(({ kind, usedBytes }) => kind === 'graphics' || !usedBytes) &&
       restBytes - returnableBytes <= DISPLAY_SHARE * (usedBytes + freeBytes),
+    unleased: { processes: strangers, unlistedBytes: restBytes - returnableBytes },
     leases,
     baseline: { pids: sample.processes.map(({ pid }) => pid), listedBytes, unlistedBytes: restBytes - creditedBytes },
     unseen: {

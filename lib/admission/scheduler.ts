@@ -3,9 +3,11 @@ import { messageOf } from '../contract/error';
 import type { WaitStatus } from '../contract/lease';
 import type { GpuSample } from '../contract/sample';
 import { baselineKeeper, type BaselineKeeper } from './baseline-keeper';
+import { baselineReader, type CardBaselines } from './card-baseline';
 import { isWaiting, type Entry, type Need } from './entry';
 import { liveEntries } from './live-entries';
 import { HEARTBEAT_MS } from './ledger';
+import { mayBeNested, unnested } from './nesting';
 import { decide, overclaimed, type Decision } from './queue';
 import { roomsOf, worseOf, type Room } from './room';
 import type { Machine } from './machine';
@@ -15,8 +17,9 @@ export interface Waiter {
   gpus: number;
   /** On the feed's steady clock. It is looked at once more then. */
   deadline: number;
-  needsOn(samples: GpuSample[]): Promise<Need[]>;
-  onAdmitted(devices: GpuSample[], bytes: number): void;
+  /** Called again, with `isStuck`, while memory without a lease is in its way. */
+  needsOn(samples: GpuSample[], baselines: CardBaselines, isStuck: boolean): Promise<Need[]>;
+  onAdmitted(devices: GpuSample[], bytes: number, samples: GpuSample[]): void;
   onWaiting(status: WaitStatus): void;
   onFailure(error: unknown): void;
 }
@@ -30,7 +33,7 @@ export interface Registration {
 const QUICKEST_POLL_MS = 100;
 const SLOWEST_POLL_MS = 1000;
 const POLL_SHARE_OF_TIME_UNCHANGED = 0.25;
-/** How far a deadline is stretched for another process's claim to be confirmed or withdrawn. */
+/** How far a deadline is stretched for another process's claim to be confirmed, attached or withdrawn. */
 const SETTLING_MS = 2000;
 
 export class Scheduler {
@@ -39,6 +42,7 @@ export class Scheduler {
   readonly #entries = new Set<Entry>();
   readonly #waiters = new Map<Entry, Waiter>();
   readonly #keepers = new Map<Entry, BaselineKeeper[]>();
+  readonly #readBaselines = baselineReader();
   #arrivals = 0;
   #isBusy = false;
   #isDue = false;
@@ -104,8 +108,8 @@ export class Scheduler {
 
   async #work(): Promise<void> {
     this.#isBusy = true;
-    // Calls made in the same tick share a round.
-    await Promise.resolve();
+    // Calls made in the same turn share a round, which does not lengthen that turn.
+    await this.#machine.yieldTurn();
     while (this.#isDue && this.#entries.size > 0) {
       this.#isDue = false;
       this.#reading = new AbortController();
@@ -130,16 +134,19 @@ export class Scheduler {
     if (samples === null) return this.#publish();
     const { entries: others, abandoned } = liveEntries(files, samples, processes);
     const roomsIn = (reading: GpuSample[]): Map<string, Room> =>
-      roomsOf(reading, [...others, ...this.#entries], processes, feed.time());
+      roomsOf(reading, this.#counted(others), processes, feed.time());
     const decideOn = (rooms: Map<string, Room>): [Entry, Decision][] =>
-      [...decide([...others, ...this.#sizedEntries()], rooms, feed.time())].filter(([entry]) =>
-        this.#entries.has(entry),
-      );
+      [...decide(this.#counted(others), rooms, feed.time())].filter(([entry]) => this.#entries.has(entry));
 
-    this.#keepBaselines(roomsIn(samples));
-    this.#noteLeases(others);
-    await this.#sizeNewcomers(samples);
     let rooms = roomsIn(samples);
+    const baselines = this.#readBaselines(rooms, feed.now());
+    this.#keepBaselines(rooms);
+    this.#noteLeases(others);
+    const newcomers = [...this.#waiters.keys()].filter(({ needs }) => needs.length === 0);
+    await this.#size(newcomers, (waiter) => waiter.needsOn(samples, baselines, false));
+    rooms = roomsIn(samples);
+    const stuck = decideOn(rooms).flatMap(([entry, decision]) => (decision === 'other-processes' ? entry : []));
+    if (stuck.length > 0) await this.#size(stuck, (waiter) => waiter.needsOn(samples, baselines, true));
     let decisions = decideOn(rooms);
     if (decisions.some(([, decision]) => Array.isArray(decision))) {
       const later = await this.#readGpus();
@@ -160,7 +167,7 @@ export class Scheduler {
     );
     await this.#publish();
     const { entries: others } = liveEntries(await this.#readLedger(), samples, this.#machine.processes);
-    const contested = overclaimed(rooms, [...others, ...this.#entries]);
+    const contested = overclaimed(rooms, this.#counted(others));
     for (const entry of claimants) {
       const waiter = this.#waiters.get(entry);
       if (waiter === undefined) continue;
@@ -173,12 +180,13 @@ export class Scheduler {
       this.#waiters.delete(entry);
       this.#keepers.set(entry, entry.claims.map(baselineKeeper));
       const devices = entry.claims.map(({ device }) => structuredClone(samples.find(({ id }) => id === device)!));
-      waiter.onAdmitted(devices, entry.claims[0]!.bytes);
+      waiter.onAdmitted(devices, entry.claims[0]!.bytes, samples);
     }
   }
 
   #tellWaiters(decisions: [Entry, Decision][], rooms: Map<string, Room>, others: Entry[]): void {
-    const isUnsettled = others.some(({ isTentative }) => isTentative);
+    const isUnsettled =
+      others.some(({ isTentative }) => isTentative) || mayBeNested(others, process.pid, this.#machine.processes);
     for (const [entry, decision] of decisions) {
       const waiter = this.#waiters.get(entry);
       if (waiter === undefined || Array.isArray(decision)) continue;
@@ -189,16 +197,21 @@ export class Scheduler {
     }
   }
 
-  async #sizeNewcomers(samples: GpuSample[]): Promise<void> {
-    for (const [entry, waiter] of [...this.#waiters].filter(([{ needs }]) => needs.length === 0)) {
-      if (!this.#waiters.has(entry)) continue;
+  async #size(entries: Entry[], needsOf: (waiter: Waiter) => Promise<Need[]>): Promise<void> {
+    for (const entry of entries) {
+      const waiter = this.#waiters.get(entry);
+      if (waiter === undefined) continue;
       try {
-        entry.needs = await waiter.needsOn(samples);
+        entry.needs = await needsOf(waiter);
       } catch (error) {
         waiter.onFailure(error);
       }
       await this.#machine.yieldTurn();
     }
+  }
+
+  #counted(others: Entry[]): Entry[] {
+    return unnested([...others, ...this.#sizedEntries()], process.pid, this.#machine.processes);
   }
 
   #sizedEntries(): Entry[] {

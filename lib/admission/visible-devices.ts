@@ -29,6 +29,26 @@ export function environmentFor(devices: readonly GpuSample[]): Record<string, st
   return { CUDA_VISIBLE_DEVICES: devices.map(({ index }) => index).join(','), CUDA_DEVICE_ORDER: 'PCI_BUS_ID' };
 }
 
+/** By number, since Ultralytics and DeepSpeed cannot take a UUID. Only a MIG instance has none. */
+export function numberedEnvironment(
+  devices: readonly GpuSample[],
+  samples: readonly GpuSample[],
+): Record<string, string> {
+  if (devices.some(isMigInstance)) return environmentFor(devices);
+  const indices = indicesOf(samples.filter(isNumbered));
+  const numbers = devices.map(({ index }) => indices.indexOf(index));
+  return { CUDA_VISIBLE_DEVICES: numbers.join(','), CUDA_DEVICE_ORDER: 'PCI_BUS_ID' };
+}
+
+/** CUDA does not number the GPUs that it may not open. */
+function isNumbered({ error }: GpuSample): boolean {
+  return error?.code !== 'no-permission';
+}
+
+function indicesOf(samples: readonly GpuSample[]): number[] {
+  return [...new Set(samples.map(({ index }) => index))];
+}
+
 /**
  * As in CUDA, an invalid entry ends the list, and so does a change between numbers and UUIDs; a duplicate allows nothing.
  * A UUID may be cut to a unique prefix. A GPU's number allows all of its MIG instances.
@@ -36,8 +56,7 @@ export function environmentFor(devices: readonly GpuSample[]): Record<string, st
 function visibleDevices(samples: GpuSample[], env: Environment): GpuSample[] {
   if (env.CUDA_VISIBLE_DEVICES === undefined) return samples;
   const entries = `${env.CUDA_VISIBLE_DEVICES}`.split(',').map((entry) => entry.trim());
-  // CUDA does not number the GPUs that it may not open.
-  const usable = samples.filter(({ error }) => error?.code !== 'no-permission');
+  const usable = samples.filter(isNumbered);
   if (usable.length === 0) return samples;
   const isByUuid = UUID.test(entries[0]!);
   const visible: GpuSample[] = [];
@@ -63,7 +82,7 @@ function withUuid(samples: GpuSample[], prefix: string): GpuSample[] {
 }
 
 function withOrdinal(samples: GpuSample[], entry: string): GpuSample[] {
-  const indices = [...new Set(samples.map(({ index }) => index))];
+  const indices = indicesOf(samples);
   // Like CUDA, parseInt ignores whatever follows the digits.
   return samples.filter(({ index }) => index === indices[parseInt(entry, 10)]);
 }

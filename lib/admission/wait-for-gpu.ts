@@ -1,19 +1,17 @@
+import { awaitedCalculator, inlineCalculator, type Calculator } from '../background/calculator';
 import { messageOf, WatchGpuError } from '../contract/error';
 import type { Lease, WaitStatus } from '../contract/lease';
-import { checkNumber, outOfRange } from '../contract/misuse';
+import { checkNumber } from '../contract/misuse';
 import type { GpuSample } from '../contract/sample';
 import { feedOf, type Feed } from '../contract/source';
 import { formatDuration } from '../contract/units';
-import { MOST_OBSERVATIONS } from '../estimate/calibration/observations';
 import { warn } from '../telemetry/warn';
 import { feedFor } from '../watch/options';
-import { readHistory } from './history/history-file';
 import { Scheduler, type Registration } from './scheduler';
-import type { Need } from './entry';
-import { needsOf } from './needs';
+import { gpusOf, sizerFor } from './sizer';
 import { checkWaitOptions, type WaitOptions } from './options';
 import { ledgerFolder, thisMachine, simulatedMachine } from './machine';
-import { allowedDevices, environmentFor } from './visible-devices';
+import { environmentFor } from './visible-devices';
 
 /** A wait that may never end is told to a caller who has not asked, after this long. */
 const SILENCE_MS = 60_000;
@@ -24,11 +22,21 @@ const simulatedSchedulers = new WeakMap<Feed, Scheduler>();
 /** Resolves with a lease when a GPU has room for the job. */
 export function waitForGpu(options: WaitOptions): Promise<Lease> {
   checkWaitOptions(options);
+  const calculator = feedFor(options).isSimulated ? inlineCalculator() : calculatorUntil(options.signal);
+  return leaseGpu(options, calculator, (lease) => lease);
+}
+
+/** `options` have been checked. `resultOf` also gets all of the machine's GPUs. */
+export function leaseGpu<Result>(
+  options: WaitOptions,
+  calculator: Calculator,
+  resultOf: (lease: Lease, samples: GpuSample[]) => Result,
+): Promise<Result> {
   const { signal, timeoutMs = Infinity } = options;
   if (signal?.aborted) return Promise.reject(abortedWait(signal));
   const feed = feedFor(options);
   const startedAt = feed.now();
-  const needsOn = sizerFor(options);
+  const needsOn = sizerFor(options, calculator);
   const tell = announcerFor(options);
 
   return new Promise((resolve, reject) => {
@@ -42,9 +50,9 @@ export function waitForGpu(options: WaitOptions): Promise<Lease> {
       deadline: startedAt + timeoutMs,
       needsOn,
       onFailure: (error) => fail(error as Error),
-      onAdmitted(devices, bytes) {
+      onAdmitted(devices, bytes, samples) {
         signal?.removeEventListener('abort', abort);
-        resolve(leaseOf(registration, devices, bytes));
+        resolve(resultOf(leaseOf(registration, devices, bytes), samples));
       },
       onWaiting(status) {
         const waitedMs = feed.now() - startedAt;
@@ -61,6 +69,10 @@ export function waitForGpu(options: WaitOptions): Promise<Lease> {
   });
 }
 
+export function calculatorUntil(signal: AbortSignal | undefined): Calculator {
+  return awaitedCalculator(signal && { signal, error: () => abortedWait(signal) });
+}
+
 function schedulerFor({ source, ledger }: WaitOptions): Scheduler {
   if (source !== undefined) {
     const feed = feedOf(source);
@@ -70,35 +82,6 @@ function schedulerFor({ source, ledger }: WaitOptions): Scheduler {
   const { folder, isDefault } = ledgerFolder(ledger);
   if (!machineSchedulers.has(folder)) machineSchedulers.set(folder, new Scheduler(thisMachine(folder, isDefault)));
   return machineSchedulers.get(folder)!;
-}
-
-function gpusOf({ job, gpus }: WaitOptions): number {
-  return job?.gpus ?? gpus ?? 1;
-}
-
-function sizerFor(options: WaitOptions): (samples: GpuSample[]) => Promise<Need[]> {
-  // Copied now, since a caller's loop may change them for its next call.
-  const { freeBytes, history, source } = options;
-  const [job, devices, given] = [
-    options.job && { ...options.job },
-    options.devices?.slice(),
-    options.observed?.slice(),
-  ];
-  const { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER } = options.env ?? process.env;
-  const gpus = gpusOf(options);
-  return async (samples) => {
-    if (source !== undefined && samples.some((sample) => sample.source !== 'simulated')) {
-      throw outOfRange(
-        'source',
-        "left out, or mockNvml()'s: only this machine's GPUs can be leased",
-        samples[0]!.source,
-      );
-    }
-    const allowed = allowedDevices(samples, devices, { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER });
-    if (job === undefined) return needsOf({ gpus, freeBytes: freeBytes! }, allowed);
-    const remembered = history === undefined ? [] : await readHistory(history, job);
-    return needsOf({ gpus, job, observed: [...(given ?? []), ...remembered].slice(0, MOST_OBSERVATIONS) }, allowed);
-  };
 }
 
 function announcerFor({ onWait }: WaitOptions): (status: WaitStatus, waitedMs: number) => void {

@@ -21,7 +21,7 @@ export function statusOf({ needs, gpus }: Entry, reason: WaitReason, rooms: Map<
 
   // The best of the GPUs that it still lacks.
   const nearest = devices.toSorted((a, b) => b.roomBytes - b.neededBytes - (a.roomBytes - a.neededBytes))[gpus - 1]!;
-  const figures = `The job needs ${formatBytes(nearest.neededBytes)}, and GPU ${nearest.index} has room for ${formatBytes(nearest.roomBytes)}`;
+  const figures = `The job needs ${formatBytes(nearest.neededBytes)} free to start, and GPU ${nearest.index} has room for ${formatBytes(nearest.roomBytes)}`;
   const causes = {
     queue: 'jobs that came earlier go first.',
     leases: 'it waits for leases to end.',

@@ -20,7 +20,11 @@ export type TaskName = keyof typeof TASKS;
 export type Arguments<Name extends TaskName> = Parameters<(typeof TASKS)[Name]>;
 export type Result<Name extends TaskName> = ReturnType<(typeof TASKS)[Name]>;
 
-export function perform<Name extends TaskName>(cache: SimulationCache, name: Name, args: Arguments<Name>): Result<Name> {
+export function perform<Name extends TaskName>(
+  cache: SimulationCache,
+  name: Name,
+  args: Arguments<Name>,
+): Result<Name> {
   const task = TASKS[name] as (...args: unknown[]) => Result<Name>;
   return cache.during(() => task(...args));
 }

@@ -1,15 +1,18 @@
 // Finds an attempt its GPUs. Trouble with the driver never keeps a job from running.
+import type { Calculator } from '../background/calculator';
 import { DRIVER_FAULTS } from '../contract/driver-errors';
 import { WatchGpuError } from '../contract/error';
 import type { Observation } from '../contract/estimate';
 import type { Job } from '../contract/job';
 import type { Lease } from '../contract/lease';
 import type { GpuSample } from '../contract/sample';
+import { succeeds } from '../estimate/usable';
 import { readGpus } from '../watch/read-gpus';
-import type { WaitOptions } from '../admission/options';
+import type { Environment, WaitOptions } from '../admission/options';
 import { isReadable } from '../admission/room';
-import { allowedDevices } from '../admission/visible-devices';
-import { waitForGpu } from '../admission/wait-for-gpu';
+import { gpusOf } from '../admission/sizer';
+import { allowedDevices, numberedEnvironment } from '../admission/visible-devices';
+import { leaseGpu } from '../admission/wait-for-gpu';
 import type { Announcer } from './announcer';
 import type { RunOptions } from './options';
 import type { Recipe, Settings } from './recipe';
@@ -18,6 +21,8 @@ export interface Place {
   lease: Lease | null;
   /** What to watch, as it was before the job. Empty for an unwatched attempt. */
   devices: readonly GpuSample[];
+  /** The machine has GPUs besides. */
+  hasOthers: boolean;
   env: Readonly<Record<string, string>>;
 }
 
@@ -29,11 +34,12 @@ export interface Request {
   observed: Observation[];
   announcer: Announcer;
   signal: AbortSignal;
+  calculator: Calculator;
 }
 
 type Size = Pick<WaitOptions, 'job' | 'observed' | 'freeBytes' | 'gpus'>;
 
-const UNWATCHED: Place = { lease: null, devices: [], env: {} };
+const UNWATCHED: Place = { lease: null, devices: [], hasOthers: false, env: {} };
 const NO_DRIVER: readonly string[] = [...DRIVER_FAULTS, 'read-failed'];
 
 export async function admit(request: Request): Promise<Place> {
@@ -62,24 +68,59 @@ function sizeOf({ options, recipe, settings, job, observed }: Request): Size | n
 }
 
 async function place(request: Request, size: Size | null): Promise<Place> {
-  const { options, recipe, settings, announcer, signal } = request;
+  const { options, recipe, settings, announcer, signal, calculator } = request;
   const { devices, source, ledger, waitTimeoutMs: timeoutMs } = options;
-  const { device } = recipe;
-  if (device === 'cpu' || device?.startsWith('mps')) return UNWATCHED;
-  // With -1, Ultralytics looks for an idle GPU by itself.
-  const isLeasable = device === null || /^\d[\d,]*$/.test(device);
-  const env = {
+  if (recipe.device === 'cpu' || recipe.device?.startsWith('mps')) return UNWATCHED;
+  const own = recipe.ownDevices(settings);
+  const envWith = (list: string | null): Environment => ({
     ...recipe.env(settings),
-    ...(device !== null && { CUDA_VISIBLE_DEVICES: isLeasable ? device : undefined }),
+    ...(own && { CUDA_VISIBLE_DEVICES: list ?? undefined }),
+  });
+  const watching = (chosen: readonly GpuSample[], samples: GpuSample[]): Pick<Place, 'devices' | 'hasOthers'> => {
+    const all = [...chosen, ...olderDevices(request, envWith(own?.olderList ?? ''), chosen, samples)];
+    return { devices: all, hasOthers: all.length < samples.length };
   };
 
-  if (size === null || !isLeasable) {
-    const allowed = allowedDevices(await readGpus({ source, signal }), devices, env);
+  if (size === null || own?.list === null) {
+    if (size && own) {
+      const message = `The job picks its GPUs as it runs (${own.by}), so it starts with no lease. Name them by number.`;
+      announcer.warn('own-devices', message);
+    }
+    const samples = await readGpus({ source, signal });
+    const allowed = allowedDevices(samples, devices, envWith(own?.list ?? null));
     const fault = allowed.some(isReadable) ? null : allowed[0]!.error;
     if (fault) throw new WatchGpuError(fault.code, fault.message);
-    return { lease: null, devices: allowed, env: {} };
+    return { lease: null, ...watching(allowed, samples), env: {} };
   }
+  // It takes the first of its list, not the emptiest.
+  const env = envWith(own?.list.split(',').filter(Boolean).slice(0, gpusOf(size)).join(',') ?? null);
   const onWait: WaitOptions['onWait'] = (status) => announcer.emit({ type: 'waiting', ...status });
-  const lease = await waitForGpu({ ...size, devices, source, ledger, timeoutMs, env, signal, onWait });
-  return { lease, devices: lease.devices, env: device === null ? lease.env : {} };
+  const wait = { ...size, devices, source, ledger, timeoutMs, env, signal, onWait };
+  return leaseGpu(wait, calculator, (lease, samples) => ({
+    lease,
+    ...watching(lease.devices, samples),
+    env: own ? {} : numberedEnvironment(lease.devices, samples),
+  }));
+}
+
+/** Where else the job may be, since the version of its trainer is not known. */
+function olderDevices(
+  { recipe, settings, announcer }: Request,
+  env: Environment,
+  chosen: readonly GpuSample[],
+  samples: GpuSample[],
+): GpuSample[] {
+  const own = recipe.ownDevices(settings);
+  if (!own?.olderList) return [];
+  const isNumbered = succeeds(() => allowedDevices(samples, undefined, env));
+  const older = isNumbered ? allowedDevices(samples, undefined, env) : [];
+  const others = older.filter((gpu) => !chosen.some(({ id }) => id === gpu.id));
+  const named = (gpus: readonly GpuSample[]): string => gpus.map(({ index }) => index).join(', ');
+  if (others.length > 0) {
+    announcer.warn(
+      'own-devices',
+      `With this CUDA_VISIBLE_DEVICES, ${own.by} is GPU ${named(chosen)} to Ultralytics since July 2026, and GPU ${named(older)} to an older one. Both are watched, but the older one's has no lease. Set only one of the two.`,
+    );
+  }
+  return others;
 }

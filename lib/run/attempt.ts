@@ -1,12 +1,11 @@
 // Runs the job once, from its spawn until nothing of it is left.
 import { PassThrough } from 'node:stream';
+import { backgroundDiagnoser } from '../background/diagnoser';
 import type { DiagnoseOptions, Diagnosis } from '../contract/diagnosis';
 import { messageOf } from '../contract/error';
 import type { Estimate } from '../contract/estimate';
 import { EVENT_TYPES } from '../contract/events';
 import type { Attempt, AttemptStart, JobChange } from '../contract/run';
-import { createDiagnoser } from '../diagnose/diagnose';
-import { estimate } from '../estimate/estimate';
 import { noGpu } from '../telemetry/no-gpu-feed';
 import type { WatchOptions } from '../watch/options';
 import { watchNewJob, type Watcher } from '../watch/watcher';
@@ -20,10 +19,12 @@ import { followOutput } from './output';
 import { probeChannel } from './probe-channel';
 import { Restarter, type Restart } from './restarter';
 import { richBarEnv } from './rich-bar';
+import { strayCheck } from './stray-check';
 import { Trail, type Aftermath } from './trail';
 
 export interface Plan extends Request {
   place: Place;
+  estimate: Estimate | null;
   change: JobChange | null;
   resumedFrom: Checkpoint | null;
   input: JobInput;
@@ -36,7 +37,7 @@ export interface Ending extends Aftermath {
   restart: Restart | null;
   survivors: number[];
   /** What the log says by itself, for an attempt that did not fail. */
-  readLog(): Diagnosis | null;
+  readLog(): Promise<Diagnosis | null>;
 }
 
 const DEFAULT_GRACE_MS = 10_000;
@@ -91,10 +92,11 @@ async function follow(
 
   // The diagnoser reads its options when it ends, and most are known only then.
   const circumstances: DiagnoseOptions = {};
-  const diagnoser = createDiagnoser(circumstances);
+  const diagnoser = backgroundDiagnoser(circumstances);
   const [progress, { checkpoints, saves, clues }] = [new PassThrough().resume(), trail];
   const footprint = new Footprint(place.devices, (pid) => child.owns(pid));
   const watcher = watch(plan, { pid: child.pid, progress, probe })?.on('sample', (sample) => footprint.see(sample));
+  watcher?.on('sample', strayCheck(plan, place, child));
   const [{ resume }, isWatched] = [options, place.devices.length > 0];
   const restarter =
     resume && watcher && new Restarter({ child, watcher, checkpoints, saves, input, resume, resumedFrom, announcer });
@@ -123,7 +125,7 @@ async function follow(
     pid: child.pid,
     change: plan.change,
     job: Object.keys(job).length > 0 ? job : null,
-    estimate: predict(plan),
+    estimate: plan.estimate,
   };
   announcer.emit({ type: 'attempt-start', ...start });
 
@@ -139,9 +141,9 @@ async function follow(
   if (survivors.length > 0)
     announcer.warn('survivors', `These processes of the job could not be ended: ${survivors.join(', ')}.`);
 
-  const readLog = (): Diagnosis | null => {
+  const readLog = async (): Promise<Diagnosis | null> => {
     try {
-      return diagnoser.end();
+      return await diagnoser.end();
     } catch (error) {
       announcer.warn('undiagnosed', `The job's output could not be diagnosed: ${messageOf(error)}`);
       return null;
@@ -155,7 +157,7 @@ async function follow(
     const ran = recipe.job({ ...settings, batch: clues.batch ?? settings.batch });
     Object.assign(circumstances, { job: ran, gpu, observed, exitCode, exitSignal, report: seen });
   }
-  const diagnosis = outcome === 'failed' ? readLog() : null;
+  const diagnosis = outcome === 'failed' ? await readLog() : null;
   const { peakBytes } = footprint;
   const [ending, leaks] = [{ outcome, exitCode, exitSignal, durationSeconds } as const, seen?.leaks ?? []];
   const attempt = { ...start, ...ending, peakBytes, report, leaks, diagnosis };
@@ -163,7 +165,7 @@ async function follow(
 }
 
 function watch(
-  { options, place, job, announcer }: Plan,
+  { options, place, job, observed, announcer }: Plan,
   inputs: Pick<WatchOptions, 'pid' | 'progress' | 'probe'>,
 ): Watcher | undefined {
   const { source, intervalMs, totalEpochs, record } = options;
@@ -171,14 +173,8 @@ function watch(
   if (devices.length === 0 && probe === undefined) return undefined;
   const watcher =
     devices.length > 0
-      ? watchNewJob({ source, intervalMs, totalEpochs, record, devices, ...inputs, job: job ?? undefined })
+      ? watchNewJob({ source, intervalMs, totalEpochs, record, devices, ...inputs, job: job ?? undefined }, observed)
       : watchNewJob({ source: noGpu(), probe, totalEpochs, record: options.probe ? record : undefined });
   for (const type of PLAIN_EVENTS) watcher.on(type, (payload: object) => announcer.emit({ type, ...payload } as never));
   return watcher.on('source-error', (error) => announcer.emit({ type: 'source-error', ...error.toJSON() }));
-}
-
-function predict({ job, observed, place }: Plan): Estimate | null {
-  const gpu = place.devices[0];
-  // An outcome means nothing without a GPU.
-  return job && estimate(job, { gpu, observed: observed.filter((run) => !run.outcome || (run.gpu ?? gpu?.freeBytes)) });
 }

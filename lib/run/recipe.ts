@@ -5,9 +5,11 @@ import { Estimator } from '../estimate/estimator';
 import { findModel } from '../estimate/models';
 import { succeeds, withinRange } from '../estimate/usable';
 import { launchedProcesses, recogniseCommand, type TrainerCommand } from '../formats/command-line';
+import { launcherChoice, type DeviceChoice } from '../formats/device-choice';
 import { PROFILES } from '../trainers';
 import type { Environment } from '../admission/options';
 import type { RunOptions } from './options';
+import { ownDevices, type OwnDevices } from './own-devices';
 
 /** All that may differ between attempts. */
 export interface Settings {
@@ -34,6 +36,7 @@ export class Recipe {
   readonly #inherited = { ...process.env };
   readonly #placeholders: Set<string | undefined>;
   readonly #command: TrainerCommand | null;
+  readonly #launcher: DeviceChoice | null;
   readonly #job: Partial<Job>;
 
   readonly first: Settings;
@@ -60,7 +63,8 @@ export class Recipe {
     const words = this.#words(draft);
     this.#command = recogniseCommand(words);
     this.#job = { ...usable(this.#command?.job ?? {}), ...defined(job) };
-    this.gpus = this.#job.gpus ?? launchedProcesses(words);
+    this.#launcher = launcherChoice(words);
+    this.gpus = this.#job.gpus ?? launchedProcesses(words) ?? this.#launcher?.list?.split(',').length ?? null;
     const trainer = this.#job.trainer ?? (job.model === undefined ? 'pytorch' : findModel(job.model).usualTrainer);
     this.spread = PROFILES[trainer].countsBatchOverGpus ? (this.gpus ?? 1) : 1;
 
@@ -78,9 +82,14 @@ export class Recipe {
     new Estimator(this.job(this.first) as Job, {}, 'runJob');
   }
 
-  /** The trainer overwrites CUDA_VISIBLE_DEVICES with this. */
+  /** The trainer's own option. */
   get device(): string | null {
     return this.#command?.device ?? null;
+  }
+
+  /** Null for a command that runs where CUDA_VISIBLE_DEVICES says. */
+  ownDevices(settings: Settings): OwnDevices | null {
+    return ownDevices(this.#launcher, { device: this.device, trainer: this.#command?.job.trainer }, this.env(settings));
   }
 
   /** Whether a new value would reach the trainer. */

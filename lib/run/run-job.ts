@@ -1,14 +1,14 @@
+import { JobSizer } from '../background/job-sizer';
 import { WatchGpuError } from '../contract/error';
 import type { Remedy } from '../contract/remedy';
 import type { Attempt, JobChange, JobResult } from '../contract/run';
-import { estimate } from '../estimate/estimate';
-import { plan } from '../estimate/plan/plan';
+import { calculatorUntil } from '../admission/wait-for-gpu';
 import { admit, type Place, type Request } from './admit';
 import { Announcer } from './announcer';
 import { runAttempt, type Ending } from './attempt';
 import type { Child } from './child';
 import { tieToHost } from './host-signals';
-import { recall, remember } from './past-runs';
+import { recall, reconsider, remember } from './past-runs';
 import { checkedCopy, type RunOptions } from './options';
 import { estimable, Recipe, type Settings } from './recipe';
 import { Recovery } from './recovery';
@@ -108,13 +108,16 @@ class JobRun {
     const [options, recipe, settings, announcer] = [this.#options, this.#recipe, this.#settings, this.#announcer];
     const { signal } = this.#stopper;
     const job = estimable(recipe.job(settings));
-    const request = { options, recipe, settings, job, observed: await recall(options, job), announcer, signal };
+    const basis = { options, recipe, settings, job, announcer, signal, calculator: calculatorUntil(signal) };
+    const request = { ...basis, observed: await recall(basis) };
     const place = await this.#admit(request);
     if ('change' in place) return place;
 
     let ending: Ending;
     try {
-      const foreseen = this.#foresee(request, place);
+      const sizer = job && new JobSizer(job, request.observed, request.calculator);
+      const estimate = sizer && (await sizer.estimate(place.devices[0]));
+      const foreseen = estimate?.verdict === 'oom' ? await this.#foresee(request, place, sizer!) : null;
       if (foreseen || signal.aborted) return foreseen;
       const onSpawn = (child: Child): void => {
         this.#child = child;
@@ -124,6 +127,7 @@ class JobRun {
       ending = await runAttempt({
         ...request,
         place,
+        estimate,
         change: this.#change,
         resumedFrom: this.#recovery.checkpoint,
         input: this.#recovery.input,
@@ -149,6 +153,9 @@ class JobRun {
       const isBySize =
         request.job !== null && request.settings.room === null && request.options.freeBytes === undefined;
       if (!(error instanceof WatchGpuError) || error.code !== 'never-fits' || !isBySize) throw error;
+      const plausible = await reconsider(request);
+      // The attempt is to go by the same observations.
+      if (plausible) return this.#admit(Object.assign(request, { observed: plausible }));
       const isDescribed = request.options.job?.model !== undefined && this.#change === null;
       const step = (isDescribed || hasRunOut(request)) && this.#lowerBeforehand(error.remedies ?? []);
       if (step) return step;
@@ -160,12 +167,9 @@ class JobRun {
   }
 
   /** A batch that has run out of memory before is not tried again. */
-  #foresee(request: Request, { lease }: Place): Step | null {
-    const { job, observed } = request;
-    if (!job || !lease || this.#change !== null || !hasRunOut(request)) return null;
-    const against = { gpu: lease.device, observed };
-    if (estimate(job, against).verdict !== 'oom') return null;
-    const step = this.#lowerBeforehand(plan(job, against).remedies);
+  async #foresee(request: Request, { lease }: Place, sizer: JobSizer): Promise<Step | null> {
+    if (!lease || this.#change !== null || !hasRunOut(request)) return null;
+    const step = this.#lowerBeforehand((await sizer.plan(lease.device)).remedies);
     if (!step) request.announcer.warn('ran-out-before', 'By its earlier runs, this job will run out of GPU memory.');
     return step;
   }

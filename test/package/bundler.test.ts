@@ -44,15 +44,15 @@ describe.each([
     return JSON.parse(stdout);
   }
 
-  test('finds the addon and the probe in the installed package', async () => {
+  test('finds the addon, the probe and the thread in the installed package', async () => {
     const result = await resultOf(join(built.folder, 'dist', bundle));
-    expect(result).toEqual({ ...built.answers, source: 'nvml', lacksProbe: false });
+    expect(result).toEqual({ ...built.answers, source: 'nvml', lacksProbe: false, threads: 1 });
   });
 
   test('works by itself, with nvidia-smi', async () => {
     const moved = join(scratchFolder(), bundle);
     cpSync(join(built.folder, 'dist', bundle), moved);
-    expect(await resultOf(moved)).toEqual({ ...built.answers, source: 'nvidia-smi', lacksProbe: true });
+    expect(await resultOf(moved)).toEqual({ ...built.answers, source: 'nvidia-smi', lacksProbe: true, threads: 0 });
   });
 });
 
@@ -72,13 +72,18 @@ async function bundles() {
       const [{ source }] = await readGpus();
       const { parameters } = estimate(${JSON.stringify(job)});
       const { format } = await readRecording(${JSON.stringify(table)});
-      const { warnings } = await runJob({ command: 'true', probe: true, onEvent() {} });
+      let threads = 0;
+      process.on('worker', () => threads++);
+      const job = { model: 'resnet18', batchSize: 1 };
+      const { warnings, attempts } = await runJob({ command: 'true', job, probe: true, onEvent() {} });
+      const { verdict } = attempts[0].estimate;
       const lacksProbe = warnings.some(({ message }) => message.includes('files are missing'));
-      console.log(JSON.stringify({ source, parameters, format, lacksProbe }));
+      console.log(JSON.stringify({ source, parameters, format, lacksProbe, verdict, threads }));
     }
     main();`;
   writeFileSync(join(folder, 'app.mjs'), `import ${names} from 'watchgpu';${program}`);
   writeFileSync(join(folder, 'app.cjs'), `const ${names} = require('watchgpu');${program}`);
   expect(await node(join(__dirname, 'bundlers.cjs'), folder)).toEqual({ code: 0, stdout: '', stderr: '' });
-  return { folder, answers: { parameters: estimate(job).parameters, format: (await readRecording(table)).format } };
+  const { format } = await readRecording(table);
+  return { folder, answers: { parameters: estimate(job).parameters, format, verdict: 'fits' } };
 }

@@ -5,7 +5,18 @@ import * as library from '../../lib';
 import { fakeEnvironment, ROOT, run } from '../support/fake';
 import { scratchFolder } from '../support/scratch';
 
-const SELDOM_USED = ['admission', 'diagnose', 'estimate', 'fleet', 'replay', 'report', 'report-html', 'run', 'trace'];
+const SELDOM_USED = [
+  'admission',
+  'background',
+  'diagnose',
+  'estimate',
+  'fleet',
+  'replay',
+  'report',
+  'report-html',
+  'run',
+  'trace',
+];
 
 /** Runs Node, and tells which of the seldom used files it had loaded by the end. */
 async function node(...args: string[]) {

@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
 import { mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { awaitedCalculator, type Calculator } from '../../background/calculator';
 import { messageOf, WatchGpuError } from '../../contract/error';
 import type { Observation } from '../../contract/estimate';
 import type { Job } from '../../contract/job';
@@ -12,7 +13,7 @@ import { decoderFor } from '../../formats/text';
 import { LineAppender } from '../../telemetry/line-appender';
 import { openingOf, tailStart } from '../../telemetry/text-stream';
 import { findingsOf, LINE_START, modelKey, parseRun, runLine, type Findings, type PastRun } from './run-line';
-import { observationsFor } from './selection';
+import { recollect, type Recollection } from './selection';
 
 /** Over ten thousand runs. */
 const TAIL_BYTES = 4 * MiB;
@@ -32,7 +33,7 @@ export function readHistory(path: string, job: Job): Promise<Observation[]> {
   check('path', path, PATH);
   checkJob(job);
   findModel(job.model);
-  return read(path, job);
+  return recallRuns(path, job, awaitedCalculator()).then(({ observed }) => observed);
 }
 
 /** Rejects with `bad-history` if the run was not written. One that showed nothing, or on a GPU of unknown size, is left out. */
@@ -60,9 +61,9 @@ export async function appendRun(path: string, run: FinishedRun): Promise<void> {
   }
 }
 
-async function read(path: string, job: Job): Promise<Observation[]> {
+export async function recallRuns(path: string, job: Job, calculator: Calculator): Promise<Recollection> {
   const model = await modelKey(job.model);
-  return observationsFor(job, runsOf(model, await readLatestLines(path)));
+  return recollect(job, runsOf(model, await readLatestLines(path)), calculator);
 }
 
 function* runsOf(model: string, lines: string[]): Iterable<PastRun> {

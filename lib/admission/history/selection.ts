@@ -1,4 +1,5 @@
 // Which past runs to believe, and how to say them to `estimate`.
+import type { Calculator } from '../../background/calculator';
 import type { Observation } from '../../contract/estimate';
 import type { Job } from '../../contract/job';
 import { blankSample } from '../../contract/sample';
@@ -6,6 +7,7 @@ import { comparable } from '../../estimate/calibration/calibration';
 import { FIGURES } from '../../estimate/calibration/correction';
 import { findModel } from '../../estimate/models';
 import { setUp, type Setup } from '../../estimate/setup';
+import { isWild } from './plausibility';
 import { findingsOf, type PastRun } from './run-line';
 
 /** Each costs a simulation before a job can start. */
@@ -19,17 +21,44 @@ interface Candidate extends PastRun {
   family: string;
 }
 
-/** `runs` and the result are latest first. */
-export function observationsFor(job: Job, runs: Iterable<PastRun>): Observation[] {
+export interface Recollection {
+  /** Latest first. */
+  observed: Observation[];
+  /** A run is said to have filled a GPU many times the job's size, and is not believed. */
+  hasWildFailure: boolean;
+}
+
+/** `runs` are latest first. */
+export async function recollect(job: Job, runs: Iterable<PastRun>, calculator: Calculator): Promise<Recollection> {
   const setup = setUp(job, findModel(job.model));
-  const family = comparable(setup);
-  const believed: Candidate[] = [];
-  let candidates = 0;
+  const candidates: Candidate[] = [];
   for (const run of runs) {
     const candidate = restated(run, job, setup);
-    if (candidate === null) continue;
+    if (candidate && candidates.push(candidate) === MOST_CANDIDATES) break;
+  }
+  const family = comparable(setup);
+  const measured = select(
+    job,
+    family,
+    candidates.filter(({ outcome }) => outcome !== 'oom'),
+  );
+  // Each check costs a simulation, so only the failures that would be used are checked.
+  const checked = new Set<Candidate>();
+  for (let rest = candidates; ;) {
+    const selected = select(job, family, rest);
+    const failure = selected.find((run) => run.outcome === 'oom' && !checked.has(run));
+    if (!failure) return { observed: selected.map(observationOf), hasWildFailure: rest !== candidates };
+    checked.add(failure);
+    if (await isWild(job, observationOf(failure), measured.map(observationOf), calculator))
+      rest = rest.filter((run) => !(repeats(failure, run) && run.gpu.totalBytes === failure.gpu.totalBytes));
+  }
+}
+
+function select(job: Job, family: string, candidates: readonly Candidate[]): Candidate[] {
+  const believed: Candidate[] = [];
+  for (const candidate of candidates) {
     // Something changed after this run, so whatever came before it is out of date too.
-    if (++candidates > MOST_CANDIDATES || believed.some((later) => contradicts(later, candidate))) break;
+    if (believed.some((later) => contradicts(later, candidate))) break;
     if (!believed.some((later) => repeats(later, candidate))) believed.push(candidate);
   }
 
@@ -39,7 +68,7 @@ export function observationsFor(job: Job, runs: Iterable<PastRun>): Observation[
   const measured = believed.findIndex((run) => remoteness(run) === 0 && FIGURES.some((figure) => figure in run));
   const current = measured < 0 ? believed : believed.filter((run, i) => i <= measured || run.outcome === 'oom');
   const nearest = current.toSorted((a, b) => remoteness(a) - remoteness(b)).slice(0, MOST_RUNS);
-  return current.filter((run) => nearest.includes(run)).map(observationOf);
+  return current.filter((run) => nearest.includes(run));
 }
 
 /** An observation inherits what it leaves out from the job, so the defaults that the run had are spelt out. */

@@ -153,8 +153,9 @@ export class BottleneckMonitor {
   #explain(sign: Sign, stretches: readonly Stretch[], scene: Scene, use: (bottleneck: Bottleneck) => void): void {
     const seconds = this.#around.schedule.now - stretches[0]!.beganAt;
     const jobPeakBytes = Math.max(this.#job.peakBytes, stretches.at(-1)!.peakUsedBytes ?? 0);
+    const { identity } = this.#device;
     const word = (batchRoom: BatchRoom | null): void =>
-      use({ ...this.#device.identity, ...explain(sign, { stretches, seconds, scene, jobPeakBytes, batchRoom }) });
+      use({ ...identity, ...explain(sign, { stretches, seconds, scene, jobPeakBytes, batchRoom }) });
     if (sign === 'underuse' || sign === 'spill') this.#around.withBatchRoom(word);
     else word(null);
   }

@@ -27,6 +27,7 @@ export interface WatchedJob {
 /** A device as one sample found it. */
 interface Sighting {
   device: DeviceMonitor;
+  identity: DeviceMonitor['identity'];
   sample: GpuSample;
   holders: Holder[];
   hostsJob: boolean;
@@ -74,10 +75,10 @@ export class JobMonitor {
 
   addSamples(devices: readonly DeviceMonitor[]): void {
     const sightings = devices.flatMap((device) => {
-      const { sample } = device;
+      const { identity, sample } = device;
       if (sample.usedBytes === null || sample.freeBytes === null) return [];
       const [holders, hostsJob] = [this.#ownership.holders(sample.processes), this.#ownership.isOn(sample)];
-      return { device, sample, holders, hostsJob };
+      return { device, identity, sample, holders, hostsJob };
     });
     if (sightings.length === 0) return;
     const { now, expectsEpochs } = this.#schedule;
@@ -136,7 +137,9 @@ export class JobMonitor {
   }
 
   #expectedOn(sample: GpuSample): Later<Estimate['range']> {
-    return this.#expected ?? whenKnown(this.#sizerOn(sample).unconstrained(sample), ({ range }) => (this.#expected = range));
+    return (
+      this.#expected ?? whenKnown(this.#sizerOn(sample).unconstrained(sample), ({ range }) => (this.#expected = range))
+    );
   }
 
   /** Until the job shows on a device, it is given the one with most room. */
@@ -203,7 +206,7 @@ export class JobMonitor {
   #clear(): void {
     const { id, index } = this.risk!;
     this.risk = null;
-    this.#emit('risk-cleared', { ...this.device!.identity, id, index, cause: 'capacity', outcome: 'averted' });
+    this.#emit('risk-cleared', { ...this.#sighting!.identity, id, index, cause: 'capacity', outcome: 'averted' });
   }
 
   #raise(): Later<void> {
@@ -213,7 +216,7 @@ export class JobMonitor {
     if (SEVERITY[level] <= SEVERITY[this.risk?.level ?? 'ok']) return;
     return whenKnown(outlook.plan(room), ({ remedies }) => {
       this.risk = {
-        ...this.device!.identity,
+        ...this.#sighting!.identity,
         level,
         cause: 'capacity',
         epochsLeft: null,

@@ -34,7 +34,13 @@ export class RunMonitor {
   /** Epochs that ended before the first sample, and so before there was a device to report them for. */
   #earlyEpochs: number[] = [];
 
-  constructor(schedule: Schedule, emit: Emit, leaks: NamedLeaks, job: WatchedJob | undefined, platform: Platform | null) {
+  constructor(
+    schedule: Schedule,
+    emit: Emit,
+    leaks: NamedLeaks,
+    job: WatchedJob | undefined,
+    platform: Platform | null,
+  ) {
     this.#batchSize = job?.job.batchSize;
     this.#platform = platform;
     this.#schedule = schedule;
@@ -188,7 +194,9 @@ export class RunMonitor {
       isOnlyDevice: () => this.#present.length === 1,
       withBatchRoom: (use) => {
         if (!this.#job) return use(null);
-        this.#job.planOn(device, (plan) => use(plan && { batchSize: this.#batchSize!, maxBatchSize: plan.maxBatchSize }));
+        this.#job.planOn(device, (plan) =>
+          use(plan && { batchSize: this.#batchSize!, maxBatchSize: plan.maxBatchSize }),
+        );
       },
     });
     this.#devices.set(sample.id, device);

@@ -78,7 +78,7 @@ describe('capacity', () => {
     const machine = { devices: [{ used: 0 }, { used: 0 }] };
     const { attempts } = await train(failing(torchOom(), { batch: 8 }), args, { retries: 1 }, machine);
     expect(words(attempts[1])).toBe(args.replace('14', '6'));
-    expect(attempts[1].env.CUDA_VISIBLE_DEVICES).toBe('GPU-fake-0,GPU-fake-1');
+    expect(attempts[1].env).toMatchObject({ CUDA_VISIBLE_DEVICES: '0,1', CUDA_DEVICE_ORDER: 'PCI_BUS_ID' });
   });
 });
 

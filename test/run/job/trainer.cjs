@@ -12,8 +12,7 @@ function flag(name) {
   return words.includes(name) ? Number(words[words.lastIndexOf(name) + 1]) : undefined;
 }
 
-const visible = devices.findIndex((_, i) => process.env.CUDA_VISIBLE_DEVICES === `GPU-fake-${i}`);
-const device = flag('--device') ?? Math.max(0, visible);
+const device = flag('--device') ?? (parseInt(process.env.CUDA_VISIBLE_DEVICES) || 0);
 
 function hold(bytes) {
   if (!process.env.FAKE_NVML_SCRIPT || part.leavesScript) return;
