@@ -16,7 +16,7 @@ export interface OutputListener {
 }
 
 /** Parsing a line for progress costs many times what copying it does. No progress bar prints as much as this. */
-const PROGRESS_BURST = MiB;
+const PROGRESS_BURST = 256 * KiB;
 const PROGRESS_PER_SECOND = 256 * KiB;
 const PROGRESS_SIGN = /poch|\dG |GiB|Train: |steps/;
 const MOST_HELD_BACK = MiB;

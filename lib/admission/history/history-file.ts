@@ -66,7 +66,7 @@ export async function recallRuns(path: string, job: Job, calculator: Calculator)
   return recollect(job, runsOf(model, await readLatestLines(path)), calculator);
 }
 
-function* runsOf(model: string, lines: string[]): Iterable<PastRun> {
+function* runsOf(model: string, lines: Iterable<string>): Iterable<PastRun> {
   const quoted = JSON.stringify(model);
   for (const line of lines) {
     const run = line.includes(quoted) ? parseRun(line, model) : null;
@@ -74,16 +74,35 @@ function* runsOf(model: string, lines: string[]): Iterable<PastRun> {
   }
 }
 
-async function readLatestLines(path: string): Promise<string[]> {
+async function readLatestLines(path: string): Promise<Iterable<string>> {
   try {
-    const lines = (await readTail(path)).split(BETWEEN_LINES).reverse();
-    const isOurs =
-      lines.some((line) => OUR_LINE.test(line)) || lines.every((line) => LINE_START.startsWith(line.trim()));
-    if (!isOurs) throw new Error('it is not a watchgpu history in UTF-8, so it is left as it is');
-    return lines;
+    const text = await readTail(path);
+    if (!isHistory(text)) throw new Error('it is not a watchgpu history in UTF-8, so it is left as it is');
+    return latestFirst(text);
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code === 'ENOENT') return [];
     throw historyError(path, 'used', cause);
+  }
+}
+
+function isHistory(text: string): boolean {
+  let isOnlyTorn = true;
+  for (const line of latestFirst(text)) {
+    if (OUR_LINE.test(line)) return true;
+    isOnlyTorn &&= LINE_START.startsWith(line.trim());
+  }
+  return isOnlyTorn;
+}
+
+/** One at a time, since the last few are often enough. */
+function* latestFirst(text: string): Iterable<string> {
+  for (let end = text.length; end > 0;) {
+    const start = text.lastIndexOf('\n', end - 1);
+    yield* text
+      .slice(start + 1, end)
+      .split(BETWEEN_LINES)
+      .reverse();
+    end = start;
   }
 }
 

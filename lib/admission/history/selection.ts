@@ -1,4 +1,5 @@
 // Which past runs to believe, and how to say them to `estimate`.
+import { setImmediate } from 'node:timers/promises';
 import type { Calculator } from '../../background/calculator';
 import type { Observation } from '../../contract/estimate';
 import type { Job } from '../../contract/job';
@@ -13,6 +14,8 @@ import { findingsOf, type PastRun } from './run-line';
 /** Each costs a simulation before a job can start. */
 const MOST_RUNS = 4;
 const MOST_CANDIDATES = 200;
+/** Checking this many takes a few milliseconds of the host's event loop. */
+const RUNS_A_TURN = 20;
 /** More than the same job differs by from run to run: its code or its data have changed. */
 const CHANGE = 1.1;
 
@@ -32,9 +35,11 @@ export interface Recollection {
 export async function recollect(job: Job, runs: Iterable<PastRun>, calculator: Calculator): Promise<Recollection> {
   const setup = setUp(job, findModel(job.model));
   const candidates: Candidate[] = [];
+  let parsed = 0;
   for (const run of runs) {
     const candidate = restated(run, job, setup);
     if (candidate && candidates.push(candidate) === MOST_CANDIDATES) break;
+    if (++parsed % RUNS_A_TURN === 0) await setImmediate();
   }
   const family = comparable(setup);
   const measured = select(
