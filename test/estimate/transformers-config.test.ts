@@ -36,6 +36,34 @@ describe('a Hugging Face config', () => {
     expect(parametersOf({ model_type: 'gpt2', n_inner: null, architectures: null, id2label: null })).toBe(124_439_808);
   });
 
+  test.each(['head_dim', 'sliding_window', 'layer_types', 'rope_scaling', 'dtype'])('may have a null %s', (key) => {
+    expect(parametersOf({ model_type: 'mistral', [key]: null })).toBe(7_241_732_096);
+  });
+
+  test.each([
+    ['llama', 'hidden_size'],
+    ['gpt2', 'n_layer'],
+    ['gemma', 'head_dim'],
+    ['mixtral', 'num_local_experts'],
+    ['qwen2', 'tie_word_embeddings'],
+    ['bert', 'hidden_act'],
+    ['t5', 'dropout_rate'],
+  ])('of type %s may not have a null %s', (type, key) => {
+    expect(refusalOf({ model_type: type, [key]: null })).toMatch(new RegExp(`${key} must be .*; got null`));
+  });
+
+  test.each([
+    [{ architectures: ['Qwen2ForTokenClassification'] }, ['the head of Qwen2ForTokenClassification']],
+    [{ architectures: ['Qwen2ForRewardModel'] }, ['the head of Qwen2ForRewardModel']],
+    [{ architectures: ['Qwen2Model'] }, []],
+    [{ output_attentions: true }, ['output_attentions']],
+    [{ experts_implementation: 'batched_mm' }, ['experts_implementation']],
+    [{ quantization_config: { load_in_4bit: true, llm_int8_skip_modules: ['lm_head'] } }, []],
+    [{ quantization_config: { load_in_4bit: true, llm_int8_skip_modules: ['model.layers.1.mlp'] } }, ['llm_int8_skip_modules']],
+  ])('with %j has the caveats %j', (keys, caveats) => {
+    expect(modelFromHuggingFace({ model_type: 'qwen2', ...keys }).caveats).toEqual(caveats);
+  });
+
   test('chooses the head and the classes', () => {
     const config = { model_type: 'bert', architectures: ['BertForSequenceClassification'] };
     const defaultsWith = (labels: object) => modelFromHuggingFace({ ...config, ...labels }).defaults;
@@ -53,6 +81,12 @@ describe('a Hugging Face config', () => {
   test.each([
     [{}, /model_type must be .*bert.*llama.*; got undefined/],
     [{ model_type: 'falcon' }, /model_type must be .*mistral.*; got "falcon".*watchgpu estimate config.json.*traceConfig/],
+    [{ model_type: 'gemma2', layer_types: ['full_attention'] }, /layer_types must be 26 long/],
+    [{ model_type: 'gpt_oss', layer_types: ['chunked_attention'] }, /layer_types must be an array of/],
+    [{ model_type: 'gemma2', final_logit_softcapping: '30' }, /final_logit_softcapping must be a number/],
+    [{ model_type: 'gemma3_text', use_bidirectional_attention: true }, /use_bidirectional_attention must be false/],
+    [{ model_type: 'mixtral', num_experts_per_tok: 9 }, /num_experts_per_tok must be .* 8; got 9/],
+    [{ model_type: 'qwen3_moe', mlp_only_layers: 3 }, /mlp_only_layers must be an array/],
     [{ model_type: 'constructor' }, /model_type/],
     [{ model_type: 'llama', hidden_act: 'xielu' }, /hidden_act must be .*silu.*; got "xielu"/],
     [{ model_type: 't5', feed_forward_proj: 'gated' }, /feed_forward_proj must be .*gated-gelu/],

@@ -35,3 +35,24 @@ test.each([
   const addedBytes = measure(job).peakBytes - measure(job, { withoutSoftmaxScratch: true }).peakBytes;
   expect(addedBytes).toBe(4 * job.batchSize * heads * tokens ** 2);
 });
+
+// These models are so small that one tensor is over a hundredth of the peak. transformers 4 runs one expert at a time,
+// so its temporaries are smaller than those of the stack that stands for them.
+describe.each([
+  ['decoders', 0.02],
+  ['fused-experts', TOLERANCE],
+  ['separate-experts', 0.03],
+])('small %s against traces of the real models', (name, peakTolerance) => {
+  const titleOf = ({ model, ...options }: Job) =>
+    JSON.stringify([(model as { config: { model_type: string } }).config.model_type, ...Object.values(options)]);
+
+  test.each(readFixture<Traced>(`traced-${name}.jsonl`).map((row) => [titleOf(row.job), row] as const))(
+    '%s',
+    (_title, row) => {
+      const measured = measure(row.job, { withoutSoftmaxScratch: true });
+      expect(measured.parameters).toBe(row.parameters);
+      expect(Math.abs(measured.forwardBytes / row.forwardBytes! - 1)).toBeLessThan(TOLERANCE);
+      expect(Math.abs(measured.peakBytes / row.peakBytes! - 1)).toBeLessThan(peakTolerance);
+    },
+  );
+});

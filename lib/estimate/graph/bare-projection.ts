@@ -2,8 +2,8 @@
 // bitsandbytes never reaches it. PEFT adapts it by building the whole adapted weight, which the product then keeps.
 import { hasTransformers, type Settings } from '../settings';
 import { cast } from './casts';
-import { linear, matmul } from './dense';
-import { add, savedFactors, scale } from './elementwise';
+import { linear } from './dense';
+import { add, savedFactors } from './elementwise';
 import { sizeOf, type Tensor } from './graph';
 import { ALL_LINEAR, isNamedBy, joinPath } from './modules';
 import { adapterTypeOf } from './projection';
@@ -14,6 +14,8 @@ export interface BareOptions {
   experts?: number;
   /** Of the linear modules that transformers 4 had in its place. */
   formerNames?: readonly string[] | undefined;
+  /** PEFT knows that it stands for them. */
+  isRenamedByPeft?: boolean | undefined;
 }
 
 export function bareProjection(name: string, x: Tensor, features: number, options: BareOptions): Tensor {
@@ -24,7 +26,7 @@ export function bareProjection(name: string, x: Tensor, features: number, option
     const formerPaths = formerNames.map((former) => joinPath(parent, former));
     graph.projections.push(graph.path, ...formerPaths);
     const stored = graph.parameter([...(experts === undefined ? [] : [experts]), features, sizeOf(x, -1)]);
-    const rank = rankOf(graph.settings, graph.path, formerPaths);
+    const rank = rankOf(graph.settings, graph.path, options.isRenamedByPeft ? formerPaths : []);
     const weight = rank > 0 ? adapted(stored, rank) : stored;
     return experts === undefined ? linear(x, features, { bias, weight }) : groupedProduct(x, weight, bias);
   });
@@ -52,10 +54,13 @@ function rankOf(settings: Settings, path: string, formerPaths: readonly string[]
 
 function adapted(weight: Tensor, rank: number): Tensor {
   const { graph, shape } = weight;
-  const factor = (name: string, dimension: number): Tensor =>
-    graph.module(name, () => graph.parameter(shape.with(dimension, rank), { dtype: adapterTypeOf(graph), isFrozen: false }));
-  const change = cast(scale(matmul(factor('lora_B', -1), factor('lora_A', -2))), weight.dtype);
-  return add(weight, change);
+  const factor = (name: string, dimension: number): Tensor => {
+    const options = { dtype: adapterTypeOf(graph), isFrozen: false };
+    return cast(graph.module(name, () => graph.parameter(shape.with(dimension, rank), options)), weight.dtype);
+  };
+  const factors = [factor('lora_B', -1), factor('lora_A', -2)];
+  const inputs = [weight, ...factors];
+  return graph.run({ inputs, outputs: [graph.result(shape, weight.dtype, inputs)], saves: factors, usesBlas: true });
 }
 
 /** Autocast does not know this kernel, so it runs in the type of the weights. */

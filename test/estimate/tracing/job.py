@@ -21,6 +21,8 @@ class Subject:
     new_batch: Callable[[], Batch]
     forward: Callable[[torch.Tensor, Any], Any]
     loss: Callable[[Any, Any], torch.Tensor]
+    # Its shapes depend on its values, so it is trained on real tensors.
+    is_real: bool = False
 
 
 def weight_dtype(job: Job) -> torch.dtype:

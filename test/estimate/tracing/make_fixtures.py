@@ -9,11 +9,12 @@ from pathlib import Path
 from measure import measure
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
+FAMILIES = ["yolo", "text", "decoders", "fused_experts", "separate_experts", "vision"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("family", choices=["yolo", "text", "vision"])
+    parser.add_argument("family", choices=FAMILIES)
     parser.add_argument(
         "--explain",
         metavar="JOB",
@@ -31,7 +32,8 @@ def main() -> None:
     for job in family.jobs():
         lines.append(json.dumps(measure(job, family.build(job))) + "\n")
         sys.stderr.write(lines[-1])
-    (FIXTURES / f"traced-{options.family}.jsonl").write_text("".join(lines))
+    name = options.family.replace("_", "-")
+    (FIXTURES / f"traced-{name}.jsonl").write_text("".join(lines))
 
 
 if __name__ == "__main__":

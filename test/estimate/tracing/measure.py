@@ -1,5 +1,6 @@
 """Trains a subject on fake tensors, as on CUDA, and makes its fixture row."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -61,8 +62,10 @@ def measure(job: Job, subject: Subject, explain: bool = False) -> dict[str, Any]
     emulate_cuda()
     model = subject.model.train()
     ledger = Ledger()
-    with FakeTensorMode(allow_non_fake_inputs=True):
-        make_fake(model)
+    with contextlib.ExitStack() as stack:
+        if not subject.is_real:
+            stack.enter_context(FakeTensorMode(allow_non_fake_inputs=True))
+            make_fake(model)
         for name, tensor in [*model.named_parameters(), *model.named_buffers()]:
             ledger.track(tensor, name)
         with ledger:

@@ -1,12 +1,13 @@
 """Language models from transformers, with LoRA from peft."""
 
+import copy
 from importlib.metadata import version
 from typing import Any
 
 import torch
 import transformers
 from job import Batch, Job, Subject, weight_dtype
-from text_configs import CONFIGS
+from text_configs import CONFIGS, Config
 from watchgpu_trace.stand_ins import mask_as_with_real_tensors
 
 HEADS = {
@@ -21,12 +22,24 @@ LLAMA_LINEARS = [f"{name}_proj" for name in ["q", "k", "v", "o", "gate", "up", "
 def with_lora(model: torch.nn.Module, lora: dict[str, Any]) -> torch.nn.Module:
     import peft
 
-    config = peft.LoraConfig(r=lora["rank"], target_modules=lora.get("targets"))
+    targets = lora.get("targets", [])
+    parameters = [target for target in targets if ".experts." in target]
+    modules = [target for target in targets if target not in parameters]
+    config = peft.LoraConfig(
+        r=lora["rank"],
+        target_modules="all-linear" if modules == ["all-linear"] else modules or None,
+        target_parameters=parameters or None,
+        lora_dropout=lora.get("dropout", 0.0),
+    )
     return peft.get_peft_model(model, config)
 
 
 def build(job: Job) -> Subject:
-    config = transformers.AutoConfig.for_model(**CONFIGS[job["model"]], use_cache=False)
+    return subject_of(job, {**CONFIGS[job["model"]], "use_cache": False})
+
+
+def subject_of(job: Job, values: Config) -> Subject:
+    config = transformers.AutoConfig.for_model(**copy.deepcopy(values))
     classifies = job["head"] == "sequence-classification"
     if classifies:
         config.num_labels = job["classes"]

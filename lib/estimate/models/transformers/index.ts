@@ -1,7 +1,8 @@
-import type { Catalog, Model } from '../model';
+import type { Catalog } from '../model';
 import { ConfigReader } from './config-reader';
 import { modelFromHuggingFace } from './hugging-face';
-import { TEXT_SERIES, VIT_SERIES, type Series } from './named';
+import { TEXT_SERIES, VIT_SERIES } from './named';
+import { catalogOf } from './series';
 import { vit, type VitLibrary } from './vit';
 
 export { modelFromHuggingFace };
@@ -17,15 +18,4 @@ export const TRANSFORMERS: Catalog = {
 
 function vitsOf(library: VitLibrary): Catalog {
   return catalogOf(VIT_SERIES[library], (config, name) => vit(name, new ConfigReader(config), library));
-}
-
-function catalogOf(allSeries: readonly Series[], build: (config: object, name: string) => Model): Catalog {
-  const catalog: Record<string, () => Model> = {};
-  for (const series of allSeries) {
-    const names = Object.keys(series);
-    names.forEach((name, rank) => {
-      catalog[name] = () => ({ ...build(series[name]!, name), smaller: names.slice(0, rank).reverse() });
-    });
-  }
-  return catalog;
 }

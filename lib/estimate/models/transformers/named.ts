@@ -1,7 +1,7 @@
 // Published models, as the keys of their config.json that bear on memory. Each series runs from small to large.
+import { DECODER_SERIES } from './decoder/named';
+import type { Series } from './series';
 import type { VitLibrary } from './vit';
-
-export type Series = Readonly<Record<string, object>>;
 
 const encoder = (width: number, layers: number, heads = width / 64) => ({
   hidden_size: width,
@@ -50,40 +50,6 @@ const gatedT5s = (prefix: string): Series => {
   };
 };
 
-const decoders =
-  (type: string, vocabulary: number, others: object = {}) =>
-  (width: number, inner: number, layers: number, heads: number, keyValueHeads: number) => ({
-    model_type: type,
-    vocab_size: vocabulary,
-    hidden_size: width,
-    intermediate_size: inner,
-    num_hidden_layers: layers,
-    num_attention_heads: heads,
-    num_key_value_heads: keyValueHeads,
-    ...others,
-  });
-
-const TIED = { tie_word_embeddings: true };
-const llama2 = decoders('llama', 32000);
-const llama3 = decoders('llama', 128256);
-const smallLlama3 = decoders('llama', 128256, TIED);
-const qwen2 = decoders('qwen2', 152064);
-const smallQwen2 = decoders('qwen2', 151936, TIED);
-
-const LLAMA_3_8B = llama3(4096, 14336, 32, 32, 8);
-const LLAMA_3_70B = llama3(8192, 28672, 80, 64, 8);
-const QWEN_2 = {
-  '0.5B': smallQwen2(896, 4864, 24, 14, 2),
-  '1.5B': smallQwen2(1536, 8960, 28, 12, 2),
-  '7B': qwen2(3584, 18944, 28, 28, 4),
-  '72B': qwen2(8192, 29568, 80, 64, 8),
-};
-const MISTRALS = {
-  'v0.1': { model_type: 'mistral' },
-  'v0.2': { model_type: 'mistral', sliding_window: null },
-  'v0.3': { model_type: 'mistral', sliding_window: null, vocab_size: 32768 },
-};
-
 export const TEXT_SERIES: readonly Series[] = [
   {
     'distilbert-base-uncased': { model_type: 'distilbert' },
@@ -112,35 +78,7 @@ export const TEXT_SERIES: readonly Series[] = [
   },
   gatedT5s('t5-v1_1'),
   gatedT5s('flan-t5'),
-  {
-    'Llama-2-7b': llama2(4096, 11008, 32, 32, 32),
-    'Llama-2-13b': llama2(5120, 13824, 40, 40, 40),
-    'Llama-2-70b': llama2(8192, 28672, 80, 64, 8),
-  },
-  { 'Llama-3-8B': LLAMA_3_8B, 'Llama-3-70B': LLAMA_3_70B },
-  { 'Meta-Llama-3-8B': LLAMA_3_8B, 'Meta-Llama-3-70B': LLAMA_3_70B },
-  { 'Meta-Llama-3.1-8B': LLAMA_3_8B, 'Meta-Llama-3.1-70B': LLAMA_3_70B },
-  {
-    'Llama-3.2-1B': smallLlama3(2048, 8192, 16, 32, 8),
-    'Llama-3.2-3B': smallLlama3(3072, 8192, 28, 24, 8),
-    'Llama-3.1-8B': LLAMA_3_8B,
-    'Llama-3.1-70B': LLAMA_3_70B,
-  },
-  { 'Mistral-7B': MISTRALS['v0.1'] },
-  ...Object.entries(MISTRALS).flatMap(([version, config]) => [
-    { [`Mistral-7B-${version}`]: config },
-    { [`Mistral-7B-Instruct-${version}`]: config },
-  ]),
-  Object.fromEntries(Object.entries(QWEN_2).map(([size, config]) => [`Qwen2-${size}`, config])),
-  {
-    'Qwen2.5-0.5B': QWEN_2['0.5B'],
-    'Qwen2.5-1.5B': QWEN_2['1.5B'],
-    'Qwen2.5-3B': smallQwen2(2048, 11008, 36, 16, 2),
-    'Qwen2.5-7B': QWEN_2['7B'],
-    'Qwen2.5-14B': qwen2(5120, 13824, 48, 40, 8),
-    'Qwen2.5-32B': qwen2(5120, 27648, 64, 40, 8),
-    'Qwen2.5-72B': QWEN_2['72B'],
-  },
+  ...DECODER_SERIES,
 ];
 
 const VIT_SIZES = {

@@ -55,7 +55,7 @@ export function textModel(name: string, config: ConfigReader, family: TextFamily
   const head = named ?? heads[0];
   const classes = config.classes();
   // A checkpoint of the bare model, such as BertModel, is given a head when it is loaded for training.
-  const isHeadUnknown = named === undefined && !/^$|(?<!Heads?)Model$/.test(architecture);
+  const isBare = architecture === '' || (architecture.endsWith('Model') && !/For[A-Z]|Head|Encoder/.test(architecture));
   return {
     name,
     usualTrainer: 'transformers',
@@ -75,9 +75,9 @@ export function textModel(name: string, config: ConfigReader, family: TextFamily
     notes: [
       FULL_LENGTH_NOTE,
       ...(family.notes ?? []),
-      ...(architecture && !named ? [`${architecture} is given the head ${head}; the heads that are modelled: ${heads.join(', ')}.`] : []),
+      ...(architecture && !named ? [`The head of ${architecture} is not modelled; the heads that are: ${heads.join(', ')}.`] : []),
     ],
-    caveats: isHeadUnknown ? [`the head of ${architecture}`] : [],
+    caveats: named || isBare ? [] : [`the head of ${architecture}`],
     forward(graph) {
       const { settings } = graph;
       if (positions && settings.sequenceLength! > positions.count) {

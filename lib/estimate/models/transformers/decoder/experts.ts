@@ -2,7 +2,7 @@
 import { bareProjection } from '../../../graph/bare-projection';
 import { autocastUp, cast } from '../../../graph/casts';
 import { softmaxAs } from '../../../graph/dense';
-import { add, multiply, outputActivation, reduce, scale, shift, smoothActivation } from '../../../graph/elementwise';
+import { add, multiply, outputActivation, reduce, savedFactors, scale, shift, smoothActivation } from '../../../graph/elementwise';
 import { sizeOf, type Shape, type Tensor } from '../../../graph/graph';
 import { split } from '../../../graph/layout';
 import { projection } from '../../../graph/projection';
@@ -19,7 +19,7 @@ export function areFused(settings: Settings, { separate }: Experts): boolean {
 /** It adds to `returned` what the model returns beside its logits. */
 export function mixture(input: Tensor, model: Decoder, experts: Experts, returned: Tensor[]): Tensor {
   const { graph } = input;
-  const { count, inner, sharedInner, router } = experts;
+  const { count, inner, sharedInner, router, hasBiases, isRenamedByPeft } = experts;
   const separate = areFused(graph.settings, experts) ? undefined : experts.separate;
   return graph.module(separate?.module ?? 'mlp', () => {
     const isJittered = experts.jitter > 0 && graph.isTraining;
@@ -27,7 +27,7 @@ export function mixture(input: Tensor, model: Decoder, experts: Experts, returne
     const shared = sharedInner === undefined ? undefined : mlp('shared_expert', x, model, { inner: sharedInner });
     const scores = separate
       ? projection(router, x, count, { bias: false })
-      : bareProjection(router, x, count, { bias: experts.hasBiases, formerNames: experts.separate && [router] });
+      : bareProjection(router, x, count, { bias: hasBiases, formerNames: experts.separate && [router], isRenamedByPeft });
     if (experts.returnsScores) returned.push(scores);
     const shares = sharesOf(scores, experts);
 
@@ -35,8 +35,7 @@ export function mixture(input: Tensor, model: Decoder, experts: Experts, returne
     const results = separate
       ? mlp('experts', rows, model, { names: separate.mlp, inner, experts: count })
       : fusedExperts(rows, model, experts);
-    const weighted = multiply(results, shares);
-    const mixed = separate ? reduce(weighted, x.shape) : inTokenOrder(weighted, x, [rows, results]);
+    const mixed = separate ? addedUp(results, shares, x) : inTokenOrder(multiply(results, shares), x, [rows, results]);
     if (!shared) return cast(mixed, x.dtype);
     const gate = outputActivation(projection('shared_expert_gate', x, 1, { bias: false }));
     return add(cast(mixed, x.dtype), multiply(gate, shared));
@@ -52,10 +51,10 @@ function sharesOf(scores: Tensor, { perToken, isClamped, hasFloatShares }: Exper
 }
 
 function fusedExperts(rows: Tensor, { activation, width }: Decoder, experts: Experts): Tensor {
-  const { count, inner, hasBiases, isClamped, separate } = experts;
+  const { count, inner, hasBiases, isClamped, separate, isRenamedByPeft } = experts;
   const project = (name: string, x: Tensor, features: number, formerNames: string[] | undefined): Tensor =>
     // The rows of absent experts are zeroed in a copy.
-    scale(bareProjection(`experts.${name}`, x, features, { experts: count, bias: hasBiases, formerNames }));
+    scale(bareProjection(`experts.${name}`, x, features, { experts: count, bias: hasBiases, formerNames, isRenamedByPeft }));
   const packed = project('gate_up_proj', rows, 2 * inner, separate && [separate.mlp.gate, separate.mlp.up]);
   const hidden = isClamped ? clampedGate(packed) : gateHalves(packed, activation);
   return project('down_proj', hidden, width, separate && [separate.mlp.down]);
@@ -66,6 +65,13 @@ function clampedGate(packed: Tensor): Tensor {
   const [gate, up] = split(packed, [half, half], -1).map(smoothActivation) as [Tensor, Tensor];
   const opened = multiply(gate, outputActivation(scale(gate)));
   return multiply(shift(up), opened);
+}
+
+/** One expert after another adds its weighted results to the tokens, and `index_add_` keeps what it adds. */
+function addedUp(results: Tensor, shares: Tensor, { graph, shape, dtype }: Tensor): Tensor {
+  const inputs = [results, shares];
+  const saves = [...savedFactors(results, shares), graph.result(results.shape, dtype)];
+  return graph.run({ inputs, outputs: [graph.result(shape, dtype, inputs)], saves });
 }
 
 function inTokenOrder(weighted: Tensor, tokens: Tensor, stillNamed: readonly Tensor[]): Tensor {

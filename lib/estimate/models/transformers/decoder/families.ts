@@ -43,6 +43,7 @@ const mixtral: Family = {
     hasFloatShares: true,
     jitter: ['router_jitter_noise', 0],
     separate: { module: 'block_sparse_moe', mlp: { gate: 'w1', up: 'w3', down: 'w2' } },
+    isRenamedByPeft: true,
   },
 };
 
@@ -88,7 +89,7 @@ const qwen3Moe: Family = {
   attention: qwen3.attention,
   biases: ATTENTION_BIAS,
   window: { ...QWEN_WINDOW, ignoresLayerTypes: true },
-  experts: { ...QWEN_EXPERTS, count: 128, perToken: 8, inner: ['moe_intermediate_size', 768] },
+  experts: { ...QWEN_EXPERTS, count: 128, perToken: 8, inner: ['moe_intermediate_size', 768], isRenamedByPeft: true },
 };
 
 const gptOss: Family = {
@@ -188,7 +189,7 @@ const olmo2: Family = {
 const gptNeoX: Family = {
   ...LLAMA_LIKE,
   sizes: { vocabulary: 50432, width: 6144, inner: 24576, layers: 44, heads: 64, positions: 2048 },
-  paths: { words: 'gpt_neox.embed_in', layers: 'gpt_neox.layers', norm: 'gpt_neox.final_layer_norm' },
+  paths: { words: 'gpt_neox.embed_in', layers: 'gpt_neox.layers', norm: 'gpt_neox.final_layer_norm', formerHead: 'embed_out' },
   norm: 'layer',
   isParallel: ['use_parallel_residual', true],
   attention: { module: 'attention', qkv: ['query_key_value'], output: 'dense', rotary: 'joined', hasPlainHeads: true },

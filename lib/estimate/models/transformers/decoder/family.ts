@@ -22,8 +22,8 @@ export interface Family {
   ownKeys?: Readonly<Record<string, string>>;
   /** Keys that are modelled with this value only. */
   requires?: Readonly<Record<string, boolean>>;
-  /** `places` is a learned table of positions, which a family has instead of rotary ones. */
-  paths: { words: string; places?: string; layers: string; norm: string };
+  /** `places` is a learned table of positions. `formerHead` is transformers 4's name for `lm_head`. */
+  paths: { words: string; places?: string; layers: string; norm: string; formerHead?: string };
   norm: NormKind;
   /** Where a layer has norms, by their names. */
   norms: { beforeAttention?: string; afterAttention?: string; beforeMlp?: string; afterMlp?: string };
@@ -98,4 +98,6 @@ export interface ExpertTraits {
   isClamped?: boolean;
   /** How transformers 4 named them, if it had a linear module for each expert. */
   separate?: { module: string; mlp: Required<Omit<MlpNames, 'isPacked'>> };
+  /** PEFT takes those names for the parameters that replaced them. */
+  isRenamedByPeft?: boolean;
 }

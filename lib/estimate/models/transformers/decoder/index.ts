@@ -3,6 +3,7 @@ import { outOfRange } from '../../../../contract/misuse';
 import { embedding } from '../../../graph/dense';
 import { add, dropout, scale } from '../../../graph/elementwise';
 import { sizeOf, type Tensor } from '../../../graph/graph';
+import { hasTransformers } from '../../../settings';
 import type { Model, Pass } from '../../model';
 import type { ConfigReader } from '../config-reader';
 import { KeyValueCache, constant } from '../library';
@@ -55,7 +56,8 @@ function forward(run: TextRun, model: Decoder): Pass {
   if (model.returnsHiddenStates) returned.push(x);
 
   const { vocabulary, isTied, biases, capsLogits } = model;
-  const head = { name: 'lm_head', vocabulary, weight: isTied ? table : undefined, bias: biases.head, isCapped: capsLogits };
+  const name = (!hasTransformers(graph.settings, 5, 0) && paths.formerHead) || 'lm_head';
+  const head = { name, vocabulary, weight: isTied ? table : undefined, bias: biases.head, isCapped: capsLogits };
   const pass = decoderHead(run, x, head, [...cache.tensors, ...returned]);
   if (model.experts) checkIsTrained(run);
   return pass;

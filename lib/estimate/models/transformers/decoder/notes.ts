@@ -20,11 +20,11 @@ export function notesOn(settings: Settings, model: Decoder): string[] {
   ].filter((note) => typeof note === 'string');
 }
 
-function notesOnFused(settings: Settings, { separate }: Experts): (string | false)[] {
+function notesOnFused(settings: Settings, { separate, isRenamedByPeft }: Experts): (string | false | undefined)[] {
   const targets = settings.lora?.targets ?? [];
   const names = [ALL_LINEAR, 'gate_up_proj', 'down_proj', ...Object.values(separate?.mlp ?? {})];
   const aimsAtExperts = targets.some((target) => names.includes(target.split('.').at(-1)!));
-  const isFollowed = separate && followsFormerNames(settings) && targets.some((target) => target !== 'gate_up_proj');
+  const isFollowed = isRenamedByPeft && followsFormerNames(settings) && targets.some((target) => target !== 'gate_up_proj');
   const areAdapted = aimsAtExperts && (isFollowed || targets.some(namesExpertParameter));
   return [
     settings.quantization !== null &&
@@ -33,6 +33,6 @@ function notesOnFused(settings: Settings, { separate }: Experts): (string | fals
       "LoRA on fused experts builds a whole copy of their weights in each layer, which only checkpointing frees. Targeting attention alone needs far less. PEFT before 0.19 passes over the experts.",
     aimsAtExperts &&
       !areAdapted &&
-      'LoRA does not reach the fused experts. PEFT adapts them only with no dropout, and by their parameters (experts.gate_up_proj, experts.down_proj) or, from 0.19, their former names.',
+      'LoRA does not reach the fused experts. PEFT adapts them only with no dropout, and by their parameters (experts.gate_up_proj, experts.down_proj) or, from 0.19 and for Mixtral and Qwen3, their former names.',
   ];
 }
