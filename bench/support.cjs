@@ -14,18 +14,24 @@ function report(holds, text) {
   if (!holds) process.exitCode = 1;
 }
 
-/** The median of 21 calls, after a first. @type {(work: () => unknown) => { ms: number, firstMs: number }} */
-function timeOf(work) {
+/** Of every thread, the collector's too. Other programs on the machine hardly change it. @type {() => number} */
+function cpuMs() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+/** The median of 21 calls, after a first. @type {(work: () => unknown, now?: () => number) => { ms: number, firstMs: number }} */
+function timeOf(work, now = () => performance.now()) {
   const [firstMs = 0, ...later] = Array.from({ length: 22 }, () => {
-    const start = performance.now();
+    const start = now();
     work();
-    return performance.now() - start;
+    return now() - start;
   });
   return { ms: median(later), firstMs };
 }
 
-/** A fixed piece of ordinary JavaScript. Targets are multiples of its time, so that they hold on any machine. @type {() => number} */
-function yardstickMs() {
+/** A fixed piece of ordinary JavaScript. Targets are multiples of its time, so that they hold on any machine. @type {(now?: () => number) => number} */
+function yardstickMs(now) {
   return timeOf(() => {
     const rows = Array.from({ length: 20_000 }, (_, id) => ({
       id,
@@ -34,12 +40,12 @@ function yardstickMs() {
       sizes: [id, 1],
     }));
     /** @type {typeof rows} */ (JSON.parse(JSON.stringify(rows))).sort((a, b) => a.key - b.key);
-  }).ms;
+  }, now).ms;
 }
 
-/** @type {(ms: number, most: number) => { holds: boolean, text: string }} */
-function inYardsticks(ms, most) {
-  const unitMs = yardstickMs();
+/** @type {(ms: number, most: number, now?: () => number) => { holds: boolean, text: string }} */
+function inYardsticks(ms, most, now) {
+  const unitMs = yardstickMs(now);
   return {
     holds: ms <= most * unitMs,
     text: `${(ms / unitMs).toFixed(2)} yardsticks of ${unitMs.toFixed(1)} ms (at most ${most})`,
@@ -64,6 +70,7 @@ function fakeEnvironment() {
 module.exports = {
   CLI: join(__dirname, '../dist/cli.js'),
   MOST_SLOWDOWN,
+  cpuMs,
   fakeEnvironment,
   inYardsticks,
   report,

@@ -9,7 +9,7 @@ from pathlib import Path
 from measure import measure
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
-FAMILIES = ["yolo", "text", "decoders", "fused_experts", "separate_experts", "vision"]
+FAMILIES = ["yolo", "text", "decoders", "fused_experts", "separate_experts", "vision", "tuning", "losses"]
 
 
 def main() -> None:
@@ -24,13 +24,14 @@ def main() -> None:
     options = parser.parse_args()
     # By name, so that one family does not need the libraries of the others.
     family = importlib.import_module(options.family)
+    row_of = getattr(family, "row_of", measure)
     if options.explain:
-        row = measure(options.explain, family.build(options.explain), explain=True)
+        row = row_of(options.explain, family.build(options.explain), explain=True)
         print(json.dumps(row))
         return
     lines = []
     for job in family.jobs():
-        lines.append(json.dumps(measure(job, family.build(job))) + "\n")
+        lines.append(json.dumps(row_of(job, family.build(job))) + "\n")
         sys.stderr.write(lines[-1])
     name = options.family.replace("_", "-")
     (FIXTURES / f"traced-{name}.jsonl").write_text("".join(lines))
