@@ -56,7 +56,10 @@ function adapted(weight: Tensor, rank: number): Tensor {
   const { graph, shape } = weight;
   const factor = (name: string, dimension: number): Tensor => {
     const options = { dtype: adapterTypeOf(graph), isFrozen: false };
-    return cast(graph.module(name, () => graph.parameter(shape.with(dimension, rank), options)), weight.dtype);
+    return cast(
+      graph.module(name, () => graph.parameter(shape.with(dimension, rank), options)),
+      weight.dtype,
+    );
   };
   const factors = [factor('lora_B', -1), factor('lora_A', -2)];
   const inputs = [weight, ...factors];

@@ -12,7 +12,8 @@ const CATALOG: Catalog = { ...YOLOS, ...CONVNETS, ...TRANSFORMERS };
 
 /** What surrounds a name in a path or on a model hub. */
 const OWNER = /^.*[/\\]/;
-const VARIANT = /(\.(pt|pth|ya?ml|cfg|weights)|-(hf|chat|instruct|it|pt|base|deduped|(instruct|thinking)-2507|reasoning(-plus)?))$/i;
+const VARIANT =
+  /(\.(pt|pth|ya?ml|cfg|weights)|-(hf|chat|instruct|it|pt|base|deduped|(instruct|thinking)-2507|reasoning(-plus)?))$/i;
 /** unsloth's copies. Those with its name in the suffix leave some layers unquantized. */
 const FOUR_BIT = /(-unsloth)?-bnb-4bit$/i;
 const MOST_VARIANTS = 4;

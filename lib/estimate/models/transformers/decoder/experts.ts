@@ -2,7 +2,16 @@
 import { bareProjection } from '../../../graph/bare-projection';
 import { autocastUp, cast } from '../../../graph/casts';
 import { softmaxAs } from '../../../graph/dense';
-import { add, multiply, outputActivation, reduce, savedFactors, scale, shift, smoothActivation } from '../../../graph/elementwise';
+import {
+  add,
+  multiply,
+  outputActivation,
+  reduce,
+  savedFactors,
+  scale,
+  shift,
+  smoothActivation,
+} from '../../../graph/elementwise';
 import { sizeOf, type Shape, type Tensor } from '../../../graph/graph';
 import { split } from '../../../graph/layout';
 import { projection } from '../../../graph/projection';
@@ -27,7 +36,11 @@ export function mixture(input: Tensor, model: Decoder, experts: Experts, returne
     const shared = sharedInner === undefined ? undefined : mlp('shared_expert', x, model, { inner: sharedInner });
     const scores = separate
       ? projection(router, x, count, { bias: false })
-      : bareProjection(router, x, count, { bias: hasBiases, formerNames: experts.separate && [router], isRenamedByPeft });
+      : bareProjection(router, x, count, {
+          bias: hasBiases,
+          formerNames: experts.separate && [router],
+          isRenamedByPeft,
+        });
     if (experts.returnsScores) returned.push(scores);
     const shares = sharesOf(scores, experts);
 
@@ -54,7 +67,9 @@ function fusedExperts(rows: Tensor, { activation, width }: Decoder, experts: Exp
   const { count, inner, hasBiases, isClamped, separate, isRenamedByPeft } = experts;
   const project = (name: string, x: Tensor, features: number, formerNames: string[] | undefined): Tensor =>
     // The rows of absent experts are zeroed in a copy.
-    scale(bareProjection(`experts.${name}`, x, features, { experts: count, bias: hasBiases, formerNames, isRenamedByPeft }));
+    scale(
+      bareProjection(`experts.${name}`, x, features, { experts: count, bias: hasBiases, formerNames, isRenamedByPeft }),
+    );
   const packed = project('gate_up_proj', rows, 2 * inner, separate && [separate.mlp.gate, separate.mlp.up]);
   const hidden = isClamped ? clampedGate(packed) : gateHalves(packed, activation);
   return project('down_proj', hidden, width, separate && [separate.mlp.down]);
