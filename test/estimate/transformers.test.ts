@@ -60,9 +60,10 @@ describe('named transformers', () => {
   });
 
   test('each is larger than the next smaller of its series', () => {
+    const counts = new Map(Object.keys(TRANSFORMERS).map((name) => [name, parametersOf(name)]));
     for (const [name, create] of Object.entries(TRANSFORMERS)) {
       const next = create().smaller![0];
-      expect(parametersOf(name)).toBeGreaterThan(next === undefined ? 0 : parametersOf(next));
+      expect(counts.get(name)).toBeGreaterThan(next === undefined ? 0 : counts.get(next)!);
     }
     expect(findModel('gpt2-large').smaller).toEqual(['gpt2-medium', 'gpt2', 'distilgpt2']);
   });

@@ -56,6 +56,7 @@ export function vit(name: string, config: ConfigReader, library: VitLibrary = 't
       lora: { targets: lora, ...(library === 'transformers' && { synonyms: RENAMED_LAYERS }) },
     }),
     notes: isClassifier ? [] : [`The head of ${architecture} is not modelled; an image classifier stands in for it.`],
+    caveats: isClassifier || architecture === 'ViTModel' ? [] : [`the head of ${architecture}`],
     forward(graph) {
       const block = (x: Tensor): Tensor => {
         const attended = add(x, dropout(attention(layerNorm(x), model), model.dropout));
