@@ -19,10 +19,24 @@ const MAY_IMPORT = {
   fleet: [...PURE, 'watch'],
   admission: [...PURE, 'telemetry', 'watch'],
   trace: [...PURE, 'telemetry'],
-  run: [...PURE, 'telemetry', 'watch', 'admission'],
+  launch: PURE,
+  run: [...PURE, 'telemetry', 'watch', 'admission', 'launch'],
   report: [...PURE, 'watch', 'replay', 'fleet'],
   metrics: [...PURE, 'watch'],
-  cli: [...PURE, 'telemetry', 'watch', 'replay', 'fleet', 'admission', 'trace', 'run', 'report', 'metrics', 'testing'],
+  cli: [
+    ...PURE,
+    'telemetry',
+    'watch',
+    'replay',
+    'fleet',
+    'admission',
+    'trace',
+    'launch',
+    'run',
+    'report',
+    'metrics',
+    'testing',
+  ],
 };
 
 const layers = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {

@@ -28,5 +28,6 @@ export { watchGpu, type Watcher } from './watch/watcher';
 export * from './replay';
 export * from './fleet';
 export * from './admission';
+export * from './launch';
 export * from './run';
 export * from './trace';

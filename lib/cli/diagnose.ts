@@ -14,7 +14,7 @@ import { estimable } from '../run/recipe';
 import { readText } from '../telemetry/text-stream';
 import { readRecording } from '../replay';
 import { htmlOption, writeReport } from './html-report';
-import { addJobFlags, gpuFrom, jobFrom, observation, type JobFlags } from './job-flags';
+import { addJobFlags, describedJob, gpuFrom, observation, type JobFlags } from './job-flags';
 import { print, printJson } from './output';
 
 interface DiagnoseFlags extends JobFlags {
@@ -57,7 +57,7 @@ async function runDiagnose(log: string | undefined, flags: DiagnoseFlags, comman
   const { model, gpu, observed, exitCode, signal: exitSignal, json, html, ...jobFlags } = flags;
   if (log === undefined && process.stdin.isTTY) command.error('error: name a log file, or pipe a log in');
   const path = log === '-' ? undefined : log;
-  const job = { ...jobFrom(model ?? '', jobFlags), ...(model === undefined && { model: undefined }) };
+  const job = await describedJob(model, jobFlags);
   const diagnoser = createDiagnoser({ job, gpu: await gpuFrom(gpu, undefined), observed, exitCode, exitSignal });
   const opening = await feed(diagnoser, path);
 

@@ -1,9 +1,11 @@
 import { Option, type Command } from 'commander';
 import type { Estimate, Observation } from '../contract/estimate';
+import type { Job } from '../contract/job';
 import { estimate } from '../estimate/estimate';
 import { CARDS, fullName } from '../estimate/gpus';
 import { modelNames } from '../estimate/models';
 import { plan } from '../estimate/plan/plan';
+import { load } from '../launch/load-job';
 import { estimateView } from '../report/estimate-view';
 import { estimatePage } from '../report/html/estimate-page';
 import { htmlOption, writeReport } from './html-report';
@@ -11,6 +13,7 @@ import { addJobFlags, gpuFrom, jobFrom, observation, type JobFlags } from './job
 import { EXIT_BAD_NEWS, print, printJson } from './output';
 
 interface EstimateFlags extends JobFlags {
+  model?: string;
   gpu?: string;
   device?: string;
   observed?: Observation[];
@@ -20,40 +23,51 @@ interface EstimateFlags extends JobFlags {
   html?: string;
 }
 
+const EXAMPLES = `
+Examples:
+  watchgpu estimate yolor_p6 --batch-size 8 --image-size 1280 --gpu T4
+  watchgpu estimate axolotl.yml --gpu 4090
+  watchgpu estimate --gpu 4090 -- trl sft --model_name_or_path Qwen/Qwen2.5-1.5B`;
+
 export function defineEstimate(program: Command): void {
   const command = program
     .command('estimate')
     .description('say whether a training job fits, and what to change if it does not')
-    .argument('[model]', 'a name, a .json, .yaml or .cfg file, or a number of parameters such as 363M')
+    .usage('[options] <model|file>\n       watchgpu estimate [options] -- <command...>')
+    .argument('[model|file]', "a launch file; a model's name, hub name, file or folder; or its parameters, as in 363M")
+    .argument('[command...]', 'after --, a training command, which is read and not run')
+    .option('--model <model>', "in place of the file's or the command's")
     .option('--gpu <name|size>', 'such as T4, "RTX 3090" or 24GB')
     .addOption(
       new Option('-d, --device <index|uuid>', "one of this machine's GPUs, as full as it is now").conflicts('gpu'),
     )
-    .option('--observed <batch=result>', 'a real run: 2=fit, 4=oom or 2=9.5GiB; repeat it', observation);
+    .option(
+      '--observed <batch=result>',
+      'a real run: 2=fit, 4=oom or 2=9.5GiB, then @CARD if another; repeat it',
+      observation,
+    );
   addJobFlags(command)
     .addOption(new Option('--list <what>', 'print the known names').choices(['models', 'gpus']))
     .option('--json', 'print what estimate() returns')
     .option('--plan', 'with --json, print what plan() returns instead')
     .addOption(htmlOption())
-    .addHelpText('after', '\nExample:\n  watchgpu estimate yolor_p6 --batch-size 8 --image-size 1280 --gpu T4')
+    .addHelpText('after', EXAMPLES)
     .action(runEstimate);
 }
 
-async function runEstimate(model: string | undefined, flags: EstimateFlags, command: Command): Promise<void> {
+async function runEstimate(_first: unknown, _rest: unknown, flags: EstimateFlags, command: Command): Promise<void> {
   const { gpu: gpuName, device, observed, list, plan: wantsPlan, json: isAskedHere, html, ...jobFlags } = flags;
   const json = isAskedHere ?? command.parent!.opts<EstimateFlags>().json;
   if (list) {
     const names = list === 'models' ? modelNames() : CARDS.map(fullName);
     return json ? printJson(names) : print(names.map((text) => ({ text })));
   }
-  if (model === undefined) command.error("error: missing required argument 'model'");
-  if (flags.batchSize === undefined) command.error("error: required option '--batch-size <count>' not specified");
-
-  const [job, gpu] = [jobFrom(model, jobFlags), await gpuFrom(gpuName, device)];
+  const { job, name } = await jobOf(command, jobFlags);
+  const gpu = await gpuFrom(gpuName, device);
   const result = estimate(job, { gpu, observed });
   const needsPlan = (json && wantsPlan) || (result.verdict !== null && (!json || html !== undefined));
   const advice = needsPlan ? plan(job, { gpu: gpu!, observed }) : null;
-  const subject = `${model} at batch size ${job.batchSize}`;
+  const subject = `${name} at batch size ${job.batchSize}`;
   if (json) printJson(wantsPlan ? advice : result);
   else print(estimateView(subject, result, advice));
   if (html !== undefined) {
@@ -64,4 +78,31 @@ async function runEstimate(model: string | undefined, flags: EstimateFlags, comm
     );
   }
   if (result.verdict === 'oom') process.exitCode = EXIT_BAD_NEWS;
+}
+
+/** `name` is what the verdict calls it. */
+async function jobOf(
+  command: Command,
+  { model, ...flags }: JobFlags & { model?: string },
+): Promise<{ job: Job; name: string }> {
+  const { named, words } = operandsOf(command);
+  if (named.length + Number(model !== undefined && words.length > 0) > 1)
+    command.error('error: too many arguments; a training command goes after --');
+  const from = words.length > 0 ? { command: words[0]!, args: words.slice(1) } : (named[0] ?? model);
+  if (from === undefined) command.error("error: missing required argument 'model'");
+  const override = words.length > 0 ? (named[0] ?? model) : model;
+  const { job, failure } = await load(from, { job: { ...jobFrom(flags), ...(override && { model: override }) } });
+  if (failure) throw failure;
+  const source = typeof from === 'string' ? from : 'the command';
+  if (job.model === undefined) command.error(`error: ${source} names no model; add --model`);
+  if (job.batchSize === undefined) command.error("error: required option '--batch-size <count>' not specified");
+  const name = typeof from !== 'string' && typeof job.model === 'string' ? job.model : source;
+  return { job: job as Job, name };
+}
+
+/** Commander drops the `--`. One word after it is a model or a file, as after any program's. */
+function operandsOf({ args }: Command): { named: string[]; words: string[] } {
+  const at = process.argv.indexOf('--');
+  const words = at >= 0 && process.argv.length - at > 2 ? process.argv.slice(at + 1) : [];
+  return { named: args.slice(0, args.length - words.length), words };
 }

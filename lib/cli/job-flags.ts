@@ -1,8 +1,6 @@
 // The flags that describe a job, and the GPU to hold it against.
-import { readFileSync, statSync } from 'node:fs';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { defined } from '../contract/defined';
-import { WatchGpuError } from '../contract/error';
 import type { Gpu, Observation } from '../contract/estimate';
 import {
   ATTENTIONS,
@@ -17,18 +15,15 @@ import {
   type Lora,
 } from '../contract/job';
 import { TRAINERS } from '../trainers';
-import { formatBytes, GiB, MiB } from '../contract/units';
-import { isTrace, LARGEST_TRACE_BYTES, readTrace } from '../estimate/models/trace/read';
-import { decoderFor } from '../formats/text';
+import { GiB, MiB } from '../contract/units';
+import { load } from '../launch/load-job';
 import { readGpus } from '../watch/read-gpus';
 
-export interface JobFlags extends Omit<Job, 'model' | 'lora'> {
+export interface JobFlags extends Omit<Partial<Job>, 'model' | 'lora'> {
   loraRank?: number;
   loraTargets?: string[];
   loraDropout?: number;
 }
-
-const COUNT_SUFFIXES: Readonly<Record<string, number>> = { '': 1, k: 1e3, m: 1e6, b: 1e9 };
 
 export function addJobFlags(command: Command): Command {
   const choice = (flags: string, description: string, choices: readonly string[]): Option =>
@@ -43,11 +38,13 @@ export function addJobFlags(command: Command): Command {
     .addOption(choice('--head <task>', "a transformer's task", HEADS))
     .addOption(choice('--precision <kind>', 'amp is mixed precision', PRECISIONS))
     .option('--autocast', 'autocast is on although the weights are in half precision')
+    .option('--no-autocast', 'it is off')
     .addOption(choice('--quantization <kind>', "bitsandbytes', for QLoRA", QUANTIZATIONS))
     .addOption(choice('--loss <kind>', "a language model's; fused is Liger's", LOSSES))
     .addOption(choice('--optimizer <name>', 'the optimizer', OPTIMIZERS))
     .addOption(choice('--attention <kind>', 'how attention is computed', ATTENTIONS))
     .option('--checkpointing', 'gradient checkpointing is on')
+    .option('--no-checkpointing', 'it is off')
     .option('--gradient-accumulation <steps>', 'batches an optimizer step', numeric)
     .option('--lora-rank <rank>', 'train LoRA adapters only', numeric)
     .option('--lora-targets <names>', 'the layers to adapt, separated by commas', list)
@@ -68,47 +65,39 @@ export function addJobFlags(command: Command): Command {
     .option('--transformers-version <version>', 'such as 4.57');
 }
 
-export function jobFrom(model: string, { loraRank, loraTargets, loraDropout, ...flags }: JobFlags): Job {
+export function jobFrom({ loraRank, loraTargets, loraDropout, ...flags }: JobFlags): Partial<Job> {
   const lora = defined({ rank: loraRank, targets: loraTargets, dropout: loraDropout }) as Lora;
-  return { ...flags, model: modelFrom(model), ...(Object.keys(lora).length > 0 && { lora }) };
+  return { ...flags, ...(Object.keys(lora).length > 0 && { lora }) };
+}
+
+/** For the commands that take `--model`, none of which waits for the Hub. */
+export async function describedJob(model: string | undefined, flags: JobFlags): Promise<Partial<Job>> {
+  if (model === undefined) return jobFrom(flags);
+  const { job, failure } = await load(model, { job: jobFrom(flags), env: { ...process.env, HF_HUB_OFFLINE: '1' } });
+  if (failure) throw failure;
+  return job;
 }
 
 /** A name or a size for `--gpu`; one of this machine's, as it is now, for `--device`. */
 export async function gpuFrom(gpu: string | undefined, device: string | undefined): Promise<Gpu | undefined> {
   if (device !== undefined) return (await readGpus({ devices: [device] }))[0];
-  const bytes = gpu === undefined ? null : sizeOf(gpu);
-  return bytes === null ? gpu : { totalBytes: bytes };
+  return gpu === undefined ? undefined : cardOf(gpu);
 }
 
-/** `BATCH=fit`, `BATCH=oom`, or `BATCH=SIZE` as nvidia-smi showed it. */
+function cardOf(text: string): Gpu {
+  const totalBytes = sizeOf(text);
+  return totalBytes === null ? text : { totalBytes };
+}
+
+/** `BATCH=fit`, `BATCH=oom`, or `BATCH=SIZE` as nvidia-smi showed it; then `@CARD` if that was another. */
 export function observation(text: string, earlier: Observation[] = []): Observation[] {
-  const [batch = '', finding = ''] = text.toLowerCase().split('=');
+  const [, batch = '', result = '', card] = /^([^=]*)=([^@]*)(?:@(.+))?$/s.exec(text) ?? [];
+  const finding = result.trim().toLowerCase();
   const deviceBytes = sizeOf(finding);
-  const job = { batchSize: Number(batch) };
-  if (deviceBytes !== null) return [...earlier, { job, deviceBytes }];
-  if (finding === 'fit' || finding === 'oom') return [...earlier, { job, outcome: finding }];
-  throw new InvalidArgumentError('It must be like 2=fit, 4=oom or 2=9.5GiB.');
-}
-
-function modelFrom(text: string): Job['model'] {
-  const count = /^(\d+(?:\.\d+)?(?:e\d+)?) ?([kmb]?)$/i.exec(text);
-  if (count) return { parameters: Math.round(Number(count[1]) * COUNT_SUFFIXES[count[2]!.toLowerCase()]!) };
-  if (!/\.(json|ya?ml|cfg)$/i.test(text)) return text;
-  const content = readModelFile(text);
-  return isTrace(content) ? { trace: readTrace(content, text) } : { config: content };
-}
-
-/** The library has lower limits for the files that are not traces. */
-function readModelFile(path: string): string {
-  try {
-    if (statSync(path).size > LARGEST_TRACE_BYTES) {
-      throw new Error(`it is over ${formatBytes(LARGEST_TRACE_BYTES)}, the limit of a trace or any other model file`);
-    }
-    const bytes = readFileSync(path);
-    return decoderFor(bytes).decode(bytes);
-  } catch (cause) {
-    throw new WatchGpuError('bad-config', `${path} cannot be read: ${(cause as Error).message}.`, { cause });
-  }
+  const run = { job: { batchSize: Number(batch) }, ...(card && { gpu: cardOf(card.trim()) }) };
+  if (deviceBytes !== null) return [...earlier, { ...run, deviceBytes }];
+  if (finding === 'fit' || finding === 'oom') return [...earlier, { ...run, outcome: finding }];
+  throw new InvalidArgumentError('It must be like 2=fit, 4=oom, 2=9.5GiB or 2=fit@T4.');
 }
 
 /** GB and MB are binary, as in the names of cards and in nvidia-smi. */

@@ -1,12 +1,13 @@
 import { basename } from 'node:path';
 import { Option, type Command } from 'commander';
+import type { Job } from '../contract/job';
 import { PLATFORMS, type Platform } from '../contract/source';
 import { replayPage } from '../report/html/replay-page';
 import { replayView } from '../report/replay-view';
 import { readRecording } from '../replay';
 import { wholeNumber } from './flags';
 import { htmlOption, writeReport } from './html-report';
-import { addJobFlags, gpuFrom, jobFrom, type JobFlags } from './job-flags';
+import { addJobFlags, describedJob, gpuFrom, type JobFlags } from './job-flags';
 import { print, printJson } from './output';
 
 interface ReplayFlags extends JobFlags {
@@ -61,7 +62,7 @@ async function runReplay(file: string | undefined, flags: ReplayFlags, command: 
     platform,
     totalEpochs: epochs,
     run,
-    job: model === undefined ? undefined : jobFrom(model, jobFlags),
+    job: model === undefined ? undefined : ((await describedJob(model, jobFlags)) as Job),
   });
   if (json ?? command.parent!.opts<ReplayFlags>().json) printJson(recording);
   else print(replayView(recording));

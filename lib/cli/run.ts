@@ -6,7 +6,7 @@ import { runEventLines, runResultLines } from '../report/run-view';
 import type { RunOptions } from '../run/options';
 import { runJob } from '../run/run-job';
 import { deviceFlag, wholeNumber } from './flags';
-import { addJobFlags, gpuFrom, jobFrom, observation, type JobFlags } from './job-flags';
+import { addJobFlags, describedJob, gpuFrom, observation, type JobFlags } from './job-flags';
 import { EXIT_BAD_NEWS, printJson, tell } from './output';
 
 interface RunFlags extends JobFlags {
@@ -87,7 +87,7 @@ async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptio
   if (typeof room === 'string')
     throw new RangeError(`--free must be a size such as 10GiB; got ${JSON.stringify(free)}`);
   return {
-    job: { ...jobFrom(model ?? '', jobFlags as JobFlags), ...(model === undefined && { model }) },
+    job: await describedJob(model, jobFlags),
     freeBytes: room?.totalBytes ?? undefined,
     resume: resumeArg && { args: resumeArg },
     waitTimeoutMs: wait && wait * 1000,

@@ -24,13 +24,13 @@ export const PROFILES = {
   yolor,
   fastai,
   lightning,
-  transformers,
-  tao,
-  mmengine,
-  trl,
   axolotl,
   'llama-factory': llamaFactory,
   torchtune,
+  trl,
+  transformers,
+  tao,
+  mmengine,
 };
 
 /** With those whose output is all that we know. */

@@ -8,7 +8,9 @@ export const lightning: Profile = {
   flags: {
     ...pytorch.flags,
     gradientAccumulation: (steps) => [`--trainer.accumulate_grad_batches=${steps}`],
-    precision: (precision) => [`--trainer.precision=${precision === 'amp-bf16' ? 'bf16' : '16'}-mixed`],
+    precision: (precision) => [
+      `--trainer.precision=${precision.endsWith('bf16') ? 'bf16' : '16'}-${precision.startsWith('amp') ? 'mixed' : 'true'}`,
+    ],
   },
   progress: () => [
     {

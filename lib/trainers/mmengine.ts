@@ -19,7 +19,9 @@ export const mmengine: Profile = {
     batchSize: (size) => ['--cfg-options', `train_dataloader.batch_size=${size}`],
     gradientAccumulation: (steps) => ['--cfg-options', `optim_wrapper.accumulative_counts=${steps}`],
     precision: (precision) =>
-      precision === 'amp-bf16' ? ['--amp', '--cfg-options', 'optim_wrapper.dtype=bfloat16'] : ['--amp'],
+      precision.startsWith('amp')
+        ? ['--amp', ...(precision === 'amp-bf16' ? ['--cfg-options', 'optim_wrapper.dtype=bfloat16'] : [])]
+        : [],
   },
   progress: () => [
     {

@@ -1,6 +1,7 @@
 // All that can be known of a trainer.
 import type { Job } from '../contract/job';
 import type { Pair, Read, Reading } from './shared/arguments';
+import type { Launch } from './shared/draft';
 import type { Format } from './shared/progress-line';
 
 type Stated<Option extends keyof Job> = { [Name in Option]-?: NonNullable<Job[Name]> };
@@ -22,8 +23,11 @@ type Settable = { model: string } & Stated<
   | 'offload'
 >;
 
-/** For each option that the trainer lets a user set: its command-line arguments, or none where it is set in code. */
-export type Flags = { [Option in keyof Settable]?: (value: Settable[Option]) => string[] };
+/**
+ * For each option that the trainer lets a user set: its command-line arguments, or none where it is set in code.
+ * `job` is the whole job after the change, for options that share an argument.
+ */
+export type Flags = { [Option in keyof Settable]?: (value: Settable[Option], job?: Partial<Job>) => string[] };
 
 /** What it prints. */
 export interface Output {
@@ -95,6 +99,9 @@ export interface Profile extends Output, Habits {
   isTurnkey?: boolean;
   /** `words` are the program and its arguments. Null unless they train with it. */
   readCommand?: (words: readonly string[]) => Reading | null;
+  launch?: Launch;
+  /** For a trainer that is driven by a file: the line there that does what one of its `flags`' arguments does. */
+  configLine?: (argument: string) => string;
   /** The job in its arguments, from its banner or its command line. `aliases` give other spellings' usual name. */
   arguments?: { aliases?: Record<string, string>; job(read: Read): Partial<Job> };
   /** For a fork that prints another trainer's banner: whether the listed arguments are the fork's. */

@@ -23,5 +23,10 @@ export const pytorch: Profile = {
     optimizer: inCode,
     attention: inCode,
     model: inCode,
+    lora: inCode,
+    quantization: inCode,
+    loss: inCode,
+    sharding: inCode,
+    offload: inCode,
   },
 };

@@ -3,8 +3,20 @@ import type { Job } from '../contract/job';
 import { GiB } from '../contract/units';
 import type { Habits, Profile } from './profile';
 import { pytorch } from './pytorch';
-import { count, flag, type Read } from './shared/arguments';
+import { count, flag, type Read, type Reading } from './shared/arguments';
+import { unreadWeightyKeys, type Draft } from './shared/draft';
+import type { Keys } from './shared/keys';
+import { longFlags } from './shared/long-flags';
+import { ALL_LINEAR, fourBit, loraOf, targetsIn } from './shared/peft';
 import { memoryOf, secondsIn, type Format, type ProgressLine } from './shared/progress-line';
+import {
+  LIGER_LAYERS,
+  optimizerName,
+  readTrainingArguments,
+  shardingArguments,
+  trainerReading,
+  weightsIn,
+} from './shared/training-arguments';
 import { BAR, TrainingBar } from './shared/training-bar';
 
 const TOTAL_STEPS = /\bTotal (?:optimization )?steps = (\d[\d,]{0,14})/;
@@ -15,6 +27,14 @@ const SWIFT_MEMORY = /memory\(GiB\)['"]: ?['"]?(\d{1,6}(?:\.\d{1,20})?)/;
 const SWIFT_ELAPSED = /elapsed_time['"]: ?['"](?:(\d{1,4})d )?(?:(\d\d?)h )?(?:(\d\d?)m )?(\d\d?)s/;
 const EPOCH = String.raw`(\d{1,9}(?:\.\d{1,20})?(?:e-\d\d)?)`;
 const SWIFT_EPOCH = new RegExp(String.raw`['"]epoch['"]: ?['"]?${EPOCH}`);
+
+/** The library's examples, with the length that each takes by default. */
+const SCRIPT_HEADS: readonly [script: RegExp, head: Job['head'], sequenceLength?: number][] = [
+  [/run_(?:glue|classification|xnli)/, 'sequence-classification', 128],
+  [/run_mlm/, 'masked-lm'],
+  [/run_clm/, 'causal-lm'],
+  [/run_(?:summarization|translation)/, 'seq2seq', 1024],
+];
 
 /** Also those of the trainers that are built on it. */
 export const TRAINER_HABITS: Habits = {
@@ -29,13 +49,25 @@ export const transformers: Profile = {
     ...pytorch.flags,
     batchSize: (size) => ['--per_device_train_batch_size', `${size}`],
     gradientAccumulation: (steps) => ['--gradient_accumulation_steps', `${steps}`],
-    precision: (precision) => [precision === 'amp-bf16' ? '--bf16' : '--fp16'],
+    precision: (precision) => (precision.startsWith('amp-') ? [precision.replace('amp-', '--')] : []),
     checkpointing: () => ['--gradient_checkpointing'],
-    optimizer: (optimizer) => ['--optim', optimizer === 'adamw-8bit' ? 'adamw_bnb_8bit' : optimizer],
+    optimizer: (optimizer) => ['--optim', optimizerName(optimizer)],
+    loss: (loss) => (loss === 'fused' ? ['--use_liger_kernel'] : []),
+    sharding: (sharding, job) => shardingFlag(sharding, job?.offload),
+    offload: (parts, job) => (job?.sharding ? shardingFlag(job.sharding, parts) : []),
     workers: (workers) => ['--dataloader_num_workers', `${workers}`],
     pinMemory: (isOn) => ['--dataloader_pin_memory', isOn ? 'True' : 'False'],
   },
-  arguments: { job },
+  readCommand,
+  launch: { claims: (keys) => keys.has('per_device_train_batch_size', 'model_name_or_path'), read: readScript },
+  arguments: {
+    aliases: {
+      batch: 'per_device_train_batch_size',
+      accumulation: 'gradient_accumulation_steps',
+      workers: 'dataloader_num_workers',
+    },
+    job,
+  },
   banner: {
     words: /Arguments\(|Running training/,
     list: String.raw`TrainingArguments(?=\()`,
@@ -52,6 +84,64 @@ export const transformers: Profile = {
   progress,
   frame: /\/transformers\/trainer\.py:/,
 };
+
+function shardingFlag(...settings: Parameters<typeof shardingArguments>): string[] {
+  const [name, value] = shardingArguments(...settings);
+  return [`--${name}`, value];
+}
+
+function readCommand(words: readonly string[]): Reading | null {
+  const names = longFlags(words).map(({ name }) => name);
+  const hasBatch = names.some((name) => /^per_(?:device|gpu)_train_batch_size$/.test(name));
+  // The library's examples need these three. A script that counts its batch in another way is not one of them.
+  const isExample =
+    ['model_name_or_path', 'do_train', 'output_dir'].every((name) => names.includes(name)) &&
+    names.every((name) => !/batch|^bs$/.test(name) || name.startsWith('per_device_'));
+  return hasBatch || isExample ? trainerReading(words, isExample) : null;
+}
+
+/** Beside the Trainer's own arguments: those of the library's examples, and those that scripts commonly add. */
+function readScript(keys: Keys): Draft {
+  const base = readTrainingArguments(keys);
+  const script = keys.text('script') ?? '';
+  const bits = keys.count('bits', 'quantization_bit');
+  const isFourBit = keys.isOn('load_in_4bit', 'use_4bit', 'use_4bit_quantization') || bits === 4;
+  const isEightBit = keys.isOn('load_in_8bit', 'use_8bit', 'use_8bit_quantization') || bits === 8;
+  const isDouble = keys.isOn('use_nested_quant', 'double_quant', 'bnb_4bit_use_double_quant');
+  const type = keys.word('bnb_4bit_quant_type', 'quant_type') ?? 'nf4';
+  const quantization = isFourBit ? fourBit(type, isDouble) : isEightBit ? 'int8' : undefined;
+  const rank = keys.count('lora_r', 'lora_rank');
+  const hasLora = keys.flag('use_lora', 'lora_enable', 'use_peft_lora') ?? Boolean(rank);
+  const { targets, byModel } = targetsIn(keys, 'lora_target_modules');
+  const lora = loraOf({
+    rank: rank ?? 8,
+    targets: targets?.[0] === 'all' ? [ALL_LINEAR] : targets,
+    dropout: keys.number('lora_dropout'),
+    alsoTrain: keys.list('lora_modules_to_save', 'modules_to_save'),
+  });
+  const weights = weightsIn(keys, 'dtype', 'torch_dtype');
+  keys.raw('bnb_4bit_compute_dtype');
+  return {
+    ...base,
+    job: {
+      ...base.job,
+      sequenceLength: keys.count('max_seq_length', 'block_size', 'max_source_length', 'model_max_length', 'max_length'),
+      head: SCRIPT_HEADS.find(([pattern]) => pattern.test(script))?.[1],
+      quantization,
+      lora: hasLora ? lora : undefined,
+    },
+    defaults: { ...base.defaults, sequenceLength: SCRIPT_HEADS.find(([pattern]) => pattern.test(script))?.[2] },
+    // PEFT's prepare_model_for_kbit_training widens all that is not quantized.
+    weights: quantization ? 'fp32' : weights,
+    byModel: hasLora ? [byModel] : [],
+    unmodelled: [
+      ...base.unmodelled,
+      base.job.loss === 'fused' && !base.job.checkpointing && LIGER_LAYERS,
+      hasLora && !rank && "the script's own LoRA rank, taken as 8",
+      ...unreadWeightyKeys(keys),
+    ],
+  };
+}
 
 function job(read: Read): Partial<Job> {
   const [fp16, bf16] = [flag(read('fp16')), flag(read('bf16'))];

@@ -1,10 +1,19 @@
 // The `yolo` command of Ultralytics.
+import { isRecord } from '../contract/schemas';
 import type { Profile } from './profile';
 import { lastValue, type Argument, type Reading } from './shared/arguments';
+import { keysOn, type ByModel, type Draft, type Invocation, type Link } from './shared/draft';
+import type { Keys } from './shared/keys';
 import { longSide, optimizerFlag, YOLO, YOLO_BANNER, yoloArguments } from './shared/yolo';
 
 const PROGRAM = /(?:^|[/\\])(?:yolo|ultralytics)(?:\.exe)?$/i;
 const MODES = ['train', 'val', 'predict', 'export', 'track', 'benchmark'];
+const OPTIMIZERS = [
+  [/^sgd$/, 'sgd-momentum'],
+  [/^adamw$/, 'adamw'],
+  [/^(?:[nr]?adam|adamax)$/, 'adam'],
+  [/^rmsprop$/, 'rmsprop'],
+] as const;
 
 export const ultralytics: Profile = {
   ...YOLO,
@@ -19,6 +28,7 @@ export const ultralytics: Profile = {
     workers: (count) => [`workers=${count}`],
   },
   readCommand,
+  launch: { claims: (keys) => keys.has('imgsz') && !keys.has('weights', 'backbone'), invocation, read },
   arguments: yoloArguments('model'),
   banner: { ...YOLO_BANNER, words: /engine.trainer|CUDA:\d/, list: String.raw`engine[/\\]trainer(?=:)` },
   frame: /\/ultralytics\/(?:yolo\/)?engine\//,
@@ -42,6 +52,72 @@ function readCommand(words: readonly string[]): Reading | null {
     // The default model changes from version to version.
     defaults: file >= 0 || isResumed ? {} : { batch: '16', imgsz: '640', workers: '8' },
     ignoresArguments: false,
+  };
+}
+
+function invocation(words: readonly string[]): Invocation | null {
+  const given = readCommand(words)?.given;
+  if (!given) return null;
+  const file = words.findLast((word) => word.startsWith('cfg='))?.slice('cfg='.length);
+  return { file, overrides: Object.fromEntries(given.map(({ name, value }) => [name, value])) };
+}
+
+/** Its `args.yaml`, or a file for `cfg=`. */
+function read(keys: Keys): Draft {
+  const mode = keys.word('mode') ?? 'train';
+  if (mode !== 'train') throw keys.refuse(`its mode is ${mode}, and only training is estimated`);
+  const devices = keys.list('device')?.length ?? 1;
+  // Below 1, the batch asks the trainer to choose one.
+  const batch = keys.number('batch') ?? 16;
+  const name = keys.word('optimizer') ?? 'auto';
+  const optimizer = OPTIMIZERS.find(([pattern]) => pattern.test(name))?.[1];
+  // It trains on squares of the longer side.
+  const sides = keys.list('imgsz')?.map(Number) ?? [640];
+  const isSingleClass = keys.flag('single_cls');
+  return {
+    job: {
+      model: keys.text('model'),
+      batchSize: batch >= 1 ? Math.max(1, Math.floor(batch / devices)) : undefined,
+      imageSize: Math.max(...sides),
+      classes: isSingleClass ? 1 : undefined,
+      precision: keys.flag('amp') === false ? 'fp32' : 'amp-fp16',
+      optimizer,
+      gpus: devices > 1 ? devices : undefined,
+      workers: keys.count('workers'),
+    },
+    links: isSingleClass ? [] : [dataset(keys.text('data'))],
+    byModel: [frozenLayers(keys)],
+    unmodelled: [
+      name !== 'auto' && !optimizer && `optimizer ${name}`,
+      ...keysOn(keys, 'multi_scale', 'rect', 'compile'),
+    ],
+  };
+}
+
+function dataset(path = ''): Link | undefined {
+  if (!/\.ya?ml$/i.test(path)) return undefined;
+  const read = (keys: Keys): Draft => {
+    const names = keys.raw('names');
+    const isListed = Array.isArray(names) || isRecord(names);
+    return { job: { classes: isListed ? Object.keys(names).length : keys.count('nc') } };
+  };
+  // COCO's files come with the package, and have the classes that are assumed anyway.
+  return { key: 'data', target: path, read, isOptional: /^coco[\w-]*\.yaml$/.test(path) };
+}
+
+/** A number means that many from the first. */
+function frozenLayers(keys: Keys): ByModel | undefined {
+  if (!keys.isOn('freeze')) return undefined;
+  const given = keys.raw('freeze');
+  const isCount = typeof given === 'number' || (typeof given === 'string' && /^\d+$/.test(given));
+  const layers = keys.list('freeze')!.map(Number);
+  const isFrozen = (layer: number): boolean => (isCount ? layer < layers[0]! : layers.includes(layer));
+  return {
+    key: 'freeze',
+    job({ modules }) {
+      const all = new Set(modules.flatMap((path) => /^model\.\d+/.exec(path) ?? []));
+      return all.size > 0 ? { frozen: [...all].filter((path) => isFrozen(Number(path.split('.')[1]))) } : null;
+    },
   };
 }
 

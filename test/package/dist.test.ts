@@ -5,7 +5,18 @@ import * as library from '../../lib';
 import { fakeEnvironment, ROOT, run } from '../support/fake';
 import { scratchFolder } from '../support/scratch';
 
-const SELDOM_USED = ['admission', 'diagnose', 'estimate', 'fleet', 'replay', 'report', 'report-html', 'run', 'trace'];
+const SELDOM_USED = [
+  'admission',
+  'diagnose',
+  'estimate',
+  'fleet',
+  'launch',
+  'replay',
+  'report',
+  'report-html',
+  'run',
+  'trace',
+];
 
 /** Runs Node, and tells which of the seldom used files it had loaded by the end. */
 async function node(...args: string[]) {
@@ -77,7 +88,7 @@ test('an error of any entry is an instance of the class of any other', async () 
 test.each([
   ['status --json', ['fleet']],
   ['status', ['fleet', 'report']],
-  ['estimate resnet18 -b 1', ['estimate', 'fleet', 'report']],
+  ['estimate resnet18 -b 1', ['estimate', 'fleet', 'launch', 'report']],
 ])('"watchgpu %s" loads only %j', async (args, loaded) => {
   expect(await node('dist/cli.js', ...args.split(' '))).toMatchObject({ loaded });
 });

@@ -18,6 +18,8 @@ export function fakeEnvironment(machine: Machine = {}): NodeJS.ProcessEnv {
   const { WATCHGPU_TEST_BUILD: build, WATCHGPU_TEST_PRELOAD: preload } = process.env;
   return {
     ...process.env,
+    HF_HUB_OFFLINE: '1',
+    HF_HOME: folder,
     LD_LIBRARY_PATH: fakeFolder(machine.driver),
     FAKE_NVML_SCRIPT: join(folder, 'script'),
     FAKE_NVML_CALLS: join(folder, 'calls'),

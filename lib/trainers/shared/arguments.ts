@@ -6,7 +6,7 @@ export type Read = (...names: string[]) => string | undefined;
 
 /** One setting on a command line. */
 export interface Argument {
-  /** `batch`, `workers` and `device` go by those names, whatever the trainer calls them. */
+  /** `batch`, `accumulation`, `workers` and `device` go by those names, whatever the trainer calls them. */
   name: string;
   value: string;
   /** The words that hold it: from `start` up to `end`. */
@@ -22,6 +22,8 @@ export interface Reading {
   defaults: Record<string, string>;
   /** The trainer takes its settings from a checkpoint, whatever the command line says. */
   ignoresArguments: boolean;
+  /** The program is the user's own: only the settings above can be changed, and its size is a guess. */
+  isAdvisory?: boolean;
 }
 
 export function lastValue(given: readonly Argument[], name: string): string | undefined {

@@ -1,0 +1,1 @@
+export { loadJob, type LoadOptions } from './load-job';
