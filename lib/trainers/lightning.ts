@@ -27,5 +27,6 @@ export const lightning: Profile = {
       }),
     },
   ],
+  resuming: { args: '--ckpt_path path/to/last.ckpt' },
   validatesIn: 'evaluation_loop',
 };

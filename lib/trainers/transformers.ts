@@ -21,7 +21,7 @@ import { BAR, TrainingBar } from './shared/training-bar';
 
 const TOTAL_STEPS = /\bTotal (?:optimization )?steps = (\d[\d,]{0,14})/;
 /** Axolotl's: the peak allocated since its last line. */
-const AXOLOTL_MEMORY = /'memory\/max_allocated \(GiB\)': '?(\d{1,6}(?:\.\d{1,20})?)/;
+const AXOLOTL_MEMORY = /'memory\/max_(?:allocated \(GiB\)|mem_allocated\(gib\))': '?(\d{1,6}(?:\.\d{1,20})?)/;
 /** ms-swift's: the most that was ever reserved. */
 const SWIFT_MEMORY = /memory\(GiB\)['"]: ?['"]?(\d{1,6}(?:\.\d{1,20})?)/;
 const SWIFT_ELAPSED = /elapsed_time['"]: ?['"](?:(\d{1,4})d )?(?:(\d\d?)h )?(?:(\d\d?)m )?(\d\d?)s/;
@@ -41,6 +41,7 @@ export const TRAINER_HABITS: Habits = {
   defaults: { ...pytorch.defaults, pinMemory: true },
   update: { way: 'fused', fromTorch: [2, 8] },
   turnsCacheOff: true,
+  defersSync: true,
 };
 
 export const transformers: Profile = {
@@ -82,6 +83,20 @@ export const transformers: Profile = {
     parameters: /Number of trainable parameters = (\d[\d,]{0,20})/,
   },
   progress,
+  // The logging.jsonl of ms-swift 2 has its console's lines in JSON's quotes.
+  replay: { reword: (line) => (line.includes('"memory(GiB)"') ? line.replaceAll('"', "'") : line) },
+  resuming: {
+    args: '--resume_from_checkpoint path/to/checkpoint-N',
+    // From 4.36 to 4.57. It seldom prints its version, but only the tracebacks of 5 pass through `_run_epoch`.
+    keepsBatch: {
+      seen: /in _inner_training_loop|\(from trainer_state\.json\)|"transformers_version": "4\./,
+      unless: /in _run_epoch|"transformers_version": "(?:[5-9]|4\.(?:[12]?\d|3[0-5])\.)/,
+      resumed: /Continuing training from|\(from trainer_state\.json\)|--resume_from_checkpoint[ =](?![Ff]alse|None)/,
+      advice:
+        'transformers 4 takes the batch from the checkpoint that it resumes. ' +
+        "Lower train_batch_size in the checkpoint's trainer_state.json too, or upgrade to transformers 5.",
+    },
+  },
   frame: /\/transformers\/trainer\.py:/,
 };
 
@@ -206,7 +221,10 @@ function progress(): Format[] {
         const step = line.includes("'loss': ") ? bar.noteLoss() : drawn;
         // The summary's figure is of the moment after the last step.
         const figure = line.includes("'train_runtime'") ? undefined : AXOLOTL_MEMORY.exec(line)?.[1];
-        return { ...epochOf(completed), step, memory: memoryOf(figure, GiB, 'allocated'), isHighWaterMark: true };
+        // ms-swift 2 prints its figure with no total of steps.
+        const reserved = line.includes('log_history') ? undefined : SWIFT_MEMORY.exec(line)?.[1];
+        const memory = memoryOf(figure, GiB, 'allocated') ?? memoryOf(reserved, GiB, 'reserved');
+        return { ...epochOf(completed), step, memory, isHighWaterMark: true };
       },
     },
     {

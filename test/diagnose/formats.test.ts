@@ -1,9 +1,10 @@
 import { GiB, MiB } from '../../lib/contract/units';
-import { diagnose, type Cause } from '../../lib/core';
+import { diagnose } from '../../lib/core';
 import { cleanLines } from '../../lib/formats/failures/clean';
 import { FORMATS, readMessages } from '../../lib/formats/failures/messages';
 import { LogSieve } from '../../lib/formats/failures/sieve';
 import { transcriptOf } from '../../lib/formats/failures/transcript';
+import { LIBRARY_EXAMPLES, PROGRAM_EXAMPLES, type Example } from './examples';
 import { CASES, torchOom } from './logs';
 
 const VAGUE = 'device-oom-unspecified';
@@ -11,13 +12,23 @@ const TENSOR = 'OOM when allocating tensor with shape[4,256,1024] and type';
 const POOL = 'Allocator (GPU_0_bfc) ran out of memory trying to allocate 64.00MiB';
 
 /** One made-up message of each format. */
-const EXAMPLES: Record<string, [text: string, cause: Cause, requestedBytes?: number]> = {
+const EXAMPLES: Record<string, Example> = {
+  ...PROGRAM_EXAMPLES,
+  ...LIBRARY_EXAMPLES,
   'pytorch-mps': [
     'MPS backend out of memory (MPS allocated: 8.00 GB, other allocations: 1.00 GB, max allowed: 9.07 GB). Tried to allocate 184. MiB on private pool.',
     'capacity',
     184 * MiB,
   ],
   'pytorch-mps-buffer': ['RuntimeError: Invalid buffer size: 20.00 GB', 'oversized-allocation', 20 * GiB],
+  'pytorch-mps-array': ["failed assertion `Error: total bytes of NDArray > 2**32'", 'oversized-allocation'],
+  metal: ['error: Insufficient Memory (00000008:kIOGPUCommandBufferCallbackErrorOutOfMemory)', VAGUE],
+  directml: ['Could not allocate tensor with 4096 bytes. There is not enough GPU video memory available!', VAGUE, 4096],
+  mmap: [
+    'RuntimeError: unable to mmap 4096 bytes from file <a.safetensors>: Cannot allocate memory (12)',
+    'host-ram',
+    4096,
+  ],
   'pytorch-exabyte': ['CUDA out of memory. Tried to allocate more than 1EB memory.', 'oversized-allocation', 2 ** 60],
   pytorch: [torchOom(), 'capacity', GiB / 4],
   'pytorch-async': ['torch.OutOfMemoryError: Allocation on device', VAGUE],
@@ -58,6 +69,7 @@ const EXAMPLES: Record<string, [text: string, cause: Cause, requestedBytes?: num
   'paddle-old': ['enforce allocating <= available failed, 4096 > 1024', VAGUE, 4096],
   'pytorch-cpu-old': ['$ Torch: not enough memory: you tried to allocate 3GB.', 'host-ram'],
   opencv: ["(-4:Insufficient memory) Failed to allocate 4096 bytes in function 'OutOfMemoryError'", 'host-ram', 4096],
+  'vulkan-host': ['vk::Device::allocateMemory: ErrorOutOfHostMemory', 'host-ram'],
   colab: ['Your session crashed after using all available RAM.', 'host-ram'],
   'ray-worker': ['(1) The process is killed by SIGKILL by OOM killer due to high memory usage.', 'host-ram'],
   refusal: ['EngineError: could not allocate a scratch buffer', VAGUE],
@@ -93,6 +105,7 @@ const EXAMPLES: Record<string, [text: string, cause: Cause, requestedBytes?: num
   ],
   opencl: ['CL_MEM_OBJECT_ALLOCATION_FAILURE', VAGUE],
   'cuda-pinned': ['cudaHostAlloc(&ptr, size, 0) failed: out of memory', 'pinned-host-memory'],
+  'tensorflow-library': ['failed to create cublas handle: CUBLAS_STATUS_ALLOC_FAILED', VAGUE],
   'cuda-library': ['CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`', VAGUE],
   'cuda-driver': ['cuMemAlloc: CUDA_ERROR_OUT_OF_MEMORY', VAGUE],
   'cuda-runtime': ['CUDA Error: out of memory: File exists', VAGUE],
@@ -123,6 +136,7 @@ const EXAMPLES: Record<string, [text: string, cause: Cause, requestedBytes?: num
   'exit-137': ['failed (exitcode: -9) local_rank: 0 (pid: 7)', 'host-ram'],
   mention: ['what(): Error while calling the allocator, reason: out of memory', VAGUE],
   stopped: ['*** JOB 7 ON node1 CANCELLED AT 2024-01-01T00:00:00 DUE TO TIME LIMIT ***\nKilled', 'not-memory'],
+  diverged: ['ERROR Loss is nan, stopping training', 'not-memory'],
   'lost-peer': ['Watchdog caught collective operation timeout', 'not-memory'],
   exception: ['    if "out of memory" in str(e):\nValueError: Expected more than 1 value per channel', 'not-memory'],
   trouble: ['Aborted (core dumped)', 'not-memory'],
