@@ -6,6 +6,8 @@ import type { Draft } from '../trainers/shared/draft';
 import { GPU_COUNT } from './command';
 import { factsOf, type ModelFacts } from './outline';
 
+/** Where it shares the embedding's weights, it has none of its own. */
+const TIED_HEAD = 'lm_head';
 const LONGEST_REMARK = 300;
 const MOST_REMARKS = 50;
 
@@ -44,7 +46,7 @@ export function settle(drafts: readonly Draft[], given: Partial<Job>): Partial<J
   }
   if (givenLora) job.lora = { ...job.lora, ...defined(givenLora) } as Lora;
   if (givenZero) job.zero = { ...job.zero, ...defined(givenZero) };
-  if (job.precision === undefined) job = { ...precisionOf(job, facts, first), ...job };
+  if (job.precision === undefined) job = { ...job, ...precisionOf(job, facts, first), ...overrides };
 
   const open = joined([
     ...drafts.map((draft) => draft.open ?? {}),
@@ -55,7 +57,7 @@ export function settle(drafts: readonly Draft[], given: Partial<Job>): Partial<J
     .slice(0, MOST_REMARKS)
     .map((remark) => remark.slice(0, LONGEST_REMARK))
     .concat(givenRemarks);
-  return unmodelled.length > 0 ? { ...job, unmodelled } : job;
+  return { ...defined({ trainer: job.trainer, model: job.model }), ...job, ...(unmodelled.length > 0 && { unmodelled }) };
 }
 
 function joined<Fields extends object>(parts: readonly Fields[]): Fields {
@@ -91,9 +93,9 @@ function asPeftMatches(
     name === ALL_LINEAR || projections.some((path) => isNamedBy(path, synonyms?.get(name) ?? name));
   const hasWeights = (name: string): boolean => modules.some((path) => isWithin(path, name));
   remarks.push(
-    ...(targets ?? []).filter((name) => !isLayer(name) && hasWeights(name)).map((name) => `adapters on ${name}`),
+    ...(targets ?? []).filter((name) => !isLayer(name) && (hasWeights(name) || name === TIED_HEAD)).map((name) => `adapters on ${name}`),
     ...(alsoTrain ?? [])
-      .filter((name) => !hasWeights(name) && isLayer(name))
+      .filter((name) => !hasWeights(name) && name === TIED_HEAD)
       .map((name) => `a trained copy of ${name}`),
   );
   const matched = {

@@ -55,7 +55,11 @@ export function remedyLines(remedy: Remedy): string[] {
 
 /** What to add to the command line; empty if the change is made elsewhere. */
 export function typedForm({ args = [], env = {} }: Remedy): string {
-  return [...Object.entries(env).map(([name, value]) => `${name}=${value}`), ...args].join(' ');
+  return [...Object.entries(env).map(([name, value]) => `${name}=${value}`), ...args.map(forShell)].join(' ');
+}
+
+function forShell(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 /** Each part's bar starts where the one above ends, so together they read as one bar. */

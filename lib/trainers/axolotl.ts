@@ -1,6 +1,7 @@
 // Axolotl, which runs the Hugging Face Trainer.
 import type { Job, Offload, Sharding } from '../contract/job';
 import type { Profile } from './profile';
+import { inCode } from './pytorch';
 import { linkIn, readDeepSpeed } from './shared/deepspeed';
 import { keysOn, unreadWeightyKeys, type ByModel, type Draft, type Invocation, type Link } from './shared/draft';
 import { trainOnly } from './shared/frozen';
@@ -20,6 +21,7 @@ const LAYER_KERNELS = [
   ...['liger_glu_activation', 'liger_swiglu', 'liger_rms_norm'],
   ...['lora_mlp_kernel', 'lora_qkv_kernel', 'lora_o_kernel', 'lora_embedding_kernel'],
 ];
+const LIGER_LINES = ['plugins: [axolotl.integrations.liger.LigerPlugin]', 'liger_fused_linear_cross_entropy: true'];
 
 export const axolotl: Profile = {
   ...TRAINER_HABITS,
@@ -28,7 +30,7 @@ export const axolotl: Profile = {
   lossChunks: 8,
   // `axolotl train` takes a key with dashes only, and hands any other spelling to the launcher.
   flags: {
-    model: (name) => [`--base-model=${name}`],
+    model: inCode,
     batchSize: (size) => [`--micro-batch-size=${size}`],
     gradientAccumulation: (steps) => [`--gradient-accumulation-steps=${steps}`],
     sequenceLength: (tokens) => [`--sequence-len=${tokens}`],
@@ -41,7 +43,7 @@ export const axolotl: Profile = {
     lora: ({ rank, targets }, job) => [
       ...(job?.quantization ? [] : ['--adapter=lora']),
       ...[`--lora-r=${rank}`, `--lora-alpha=${2 * rank}`],
-      ...(targets?.includes(ALL_LINEAR) ? ['--lora-target-linear'] : []),
+      targetsFlag(targets ?? job?.lora?.targets),
     ],
     quantization: (kind) =>
       kind === 'int8' ? ['--adapter=lora', '--load-in-8bit'] : ['--adapter=qlora', '--load-in-4bit'],
@@ -53,12 +55,19 @@ export const axolotl: Profile = {
       ...(job?.sharding && parts.some((part) => part !== 'activations') ? shardingFlags(job.sharding, parts) : []),
     ],
   },
-  configLine(argument) {
-    const [, not, key = '', value = `${!not}`] = /^--(no-)?([^=]*)(?:=(.*))?$/.exec(argument) ?? [];
-    return `${key.replaceAll('-', '_')}: ${value}`;
-  },
+  configLines: (args, { loss }) => [...args.map(configLine), ...(loss === 'fused' ? LIGER_LINES : [])],
   launch: { claims: (keys) => keys.has('base_model'), invocation, read },
 };
+
+function configLine(argument: string): string {
+  const [, not, key = '', value = `${!not}`] = /^--(no-)?([^=]*)(?:=(.*))?$/.exec(argument) ?? [];
+  return `${key.replaceAll('-', '_')}: ${value}`;
+}
+
+/** Only a file can give a list, so the names become a pattern. */
+function targetsFlag(targets: readonly string[] = [ALL_LINEAR]): string {
+  return targets.includes(ALL_LINEAR) ? '--lora-target-linear' : `--lora-target-modules=.*[.](${targets.join('|')})`;
+}
 
 /** The files are those of `axolotl fetch deepspeed_configs`, whose stage 2 always offloads the optimizer, and stage 1 never. */
 function shardingFlags(sharding: Sharding, offload: readonly Offload[] = []): string[] {
@@ -171,7 +180,7 @@ function quantizationOf(keys: Keys): Job['quantization'] {
 function fsdpOf(keys: Keys): Link | undefined {
   if (!keys.isOn('fsdp', 'fsdp_config', 'fsdp_config.auto_wrap_policy')) return undefined;
   const read = (): Draft =>
-    readFsdp(keys.section('fsdp_config', 'fsdp_'), keys.count('fsdp_version'), keys.list('fsdp'));
+    readFsdp(keys.section('fsdp_config', 'fsdp_'), keys.count('fsdp_version') ?? 1, keys.list('fsdp'));
   return { key: 'fsdp_config', target: {}, read };
 }
 

@@ -1,6 +1,7 @@
 // LLaMA-Factory, which runs the Hugging Face Trainer.
 import type { Job, Offload, Sharding } from '../contract/job';
 import type { Profile } from './profile';
+import { inCode } from './pytorch';
 import { keysOn, unreadWeightyKeys, type ByModel, type Draft, type Invocation } from './shared/draft';
 import { trainOnly } from './shared/frozen';
 import type { Keys } from './shared/keys';
@@ -19,7 +20,7 @@ export const llamaFactory: Profile = {
   ...TRAINER_HABITS,
   textDefaults: { autocast: true, checkpointing: true, sequenceLength: 2048 },
   flags: {
-    model: (name) => [`model_name_or_path=${name}`],
+    model: inCode,
     batchSize: (size) => [`per_device_train_batch_size=${size}`],
     gradientAccumulation: (steps) => [`gradient_accumulation_steps=${steps}`],
     sequenceLength: (tokens) => [`cutoff_len=${tokens}`],
@@ -45,7 +46,7 @@ export const llamaFactory: Profile = {
       ...(job?.sharding && parts.some((part) => part !== 'activations') ? shardingFlags(job.sharding, parts) : []),
     ],
   },
-  configLine: (argument) => argument.replace('=', ': '),
+  configLines: (args) => args.map((argument) => argument.replace('=', ': ')),
   launch: { claims, invocation, read },
 };
 

@@ -121,8 +121,8 @@ export interface Profile extends Output, Habits {
   /** `words` are the program and its arguments. Null unless they train with it. */
   readCommand?: (words: readonly string[]) => Reading | null;
   launch?: Launch;
-  /** For a trainer that is driven by a file: the line there that does what one of its `flags`' arguments does. */
-  configLine?: (argument: string) => string;
+  /** For a trainer that is driven by a file: the lines there that make a change, whose `flags` gave `args`. */
+  configLines?: (args: readonly string[], change: Partial<Job>) => string[];
   /** The job in its arguments, from its banner or its command line. `aliases` give other spellings' usual name. */
   arguments?: { aliases?: Record<string, string>; job(read: Read): Partial<Job> };
   /** For a fork that prints another trainer's banner: whether the listed arguments are the fork's. */

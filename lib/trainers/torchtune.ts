@@ -72,7 +72,7 @@ export const torchtune: Profile = {
     lora: inCode,
     sharding: inCode,
   },
-  configLine: (argument) => (argument.startsWith('~') ? `no ${argument.slice(1)}` : argument.replace('=', ': ')),
+  configLines: (args) => args.map((argument) => argument.replace('=', ': ').replace(/^~/, 'no ')),
   launch: { claims: (keys) => keys.has('model._component_', 'policy_model._component_'), invocation, inComments, read },
 };
 

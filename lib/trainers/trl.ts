@@ -28,7 +28,6 @@ export const trl: Profile = {
   narrowsAdapters: 'if-quantized',
   flags: {
     ...transformers.flags,
-    model: (name) => ['--model_name_or_path', name],
     sequenceLength: (tokens) => ['--max_length', `${tokens}`],
     precision: (precision) =>
       precision === 'amp-bf16' || precision === 'amp-fp16'

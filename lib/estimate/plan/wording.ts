@@ -8,14 +8,19 @@ import type { Change } from './changes';
 export const EXPANDABLE_SEGMENTS = { PYTORCH_CUDA_ALLOC_CONF: 'expandable_segments:True' };
 
 export function remedyOf({ id, text, job }: Change, prediction: Prediction): Remedy {
-  const { profile, settings } = prediction.simulation.setup;
+  const { profile, settings, job: whole } = prediction.simulation.setup;
   const total = job.batchSize && profile.countsBatchOverGpus ? { batchSize: job.batchSize * settings.gpus } : {};
-  const args = Object.entries({ ...job, ...total }).flatMap(
-    ([option, value]) => profile.flags[option as keyof Flags]?.(value as never) ?? [],
+  const each = Object.entries({ ...job, ...total }).map(
+    ([option, value]) => profile.flags[option as keyof Flags]?.(value as never, whole) ?? [],
   );
+  // Sharding and offload may share their arguments.
+  const args = [...new Map(each.map((words) => [words.join(), words])).values()].flat();
+  const lines = profile.configLines?.(args, job) ?? [];
+  const { text: order, deviceBytes } = sentence(text, prediction);
   return {
     id,
-    ...sentence(text, prediction),
+    text: lines.length > 0 ? `${order} In the config: ${lines.join(', ')}.` : order,
+    deviceBytes,
     change: job,
     ...(args.length > 0 && { args }),
     ...(job.expandableSegments && { env: { ...EXPANDABLE_SEGMENTS } }),
