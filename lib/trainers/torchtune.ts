@@ -2,9 +2,10 @@
 import type { Job, Lora, Optimizer } from '../contract/job';
 import type { Profile } from './profile';
 import { inCode, pytorch } from './pytorch';
+import { lastValue } from './shared/arguments';
 import { keysOn, unreadWeightyKeys, type Draft, type Invocation } from './shared/draft';
 import type { Keys, Values } from './shared/keys';
-import { afterProgram, assignments, flagValues } from './shared/long-flags';
+import { afterProgram, assignments, longFlags } from './shared/long-flags';
 import { loraOf } from './shared/peft';
 import { weightsIn } from './shared/training-arguments';
 
@@ -79,7 +80,7 @@ export const torchtune: Profile = {
 function invocation(words: readonly string[]): Invocation | null {
   const at = afterProgram(words, /^tune$/, /^run$/);
   if (at < 0) return null;
-  const [file] = [flagValues(words, at).config].flat() as (string | undefined)[];
+  const file = lastValue(longFlags(words, at), 'config');
   const recipe = words.slice(at).find((word) => /_(?:distributed|single_device)(?:\.py)?$/.test(word));
   return { file, overrides: assignments(words.slice(at)), implied: { recipe } };
 }
@@ -87,7 +88,7 @@ function invocation(words: readonly string[]): Invocation | null {
 /** A file does not name its recipe, but those that it ships show their command at the top. */
 function inComments(text: string): Values {
   const words = /^#\s{0,20}(tune run .{0,300})/m.exec(text)?.[1]!.split(/\s+/);
-  return words ? { ...invocation(words)?.implied, processes: flagValues(words).nproc_per_node } : {};
+  return words ? { ...invocation(words)?.implied, processes: lastValue(longFlags(words), 'nproc_per_node') } : {};
 }
 
 function read(keys: Keys): Draft {
@@ -100,7 +101,7 @@ function read(keys: Keys): Draft {
   const isChunked = /LinearCrossEntropy|CEWithChunked/.test(loss);
   const isOffloaded = keys.isOn('fsdp_cpu_offload', 'fsdp.cpu_offload');
   const isSharded = isOffloaded || isDistributed(keys);
-  const shownGpus = parseInt(`${keys.list('processes')?.[0]}`, 10) || undefined;
+  const shownGpus = Number(keys.raw('processes')) || undefined;
   const isQuantized = model.flag('quantize_base') ?? adapter === 'qlora_';
   return {
     job: {

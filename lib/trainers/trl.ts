@@ -1,8 +1,9 @@
 // TRL's SFTTrainer, at today's defaults.
 import type { Profile } from './profile';
+import { lastValue } from './shared/arguments';
 import { keysOn, unreadWeightyKeys, type Draft, type Invocation } from './shared/draft';
 import type { Keys } from './shared/keys';
-import { afterProgram, flagValues } from './shared/long-flags';
+import { afterProgram, flagValues, longFlags } from './shared/long-flags';
 import { ALL_LINEAR, fourBit, headOfTask, loraOf, targetsIn } from './shared/peft';
 import {
   attentionName,
@@ -66,8 +67,11 @@ function claims(keys: Keys, isYaml: boolean): boolean {
 function invocation(words: readonly string[]): Invocation | null {
   const at = afterProgram(words, /^trl$/, METHOD);
   if (at < 0) return null;
-  const overrides = flagValues(words, at);
-  return { file: overrides.config as string | undefined, overrides, implied: { script: words[at - 1] } };
+  return {
+    file: lastValue(longFlags(words, at), 'config'),
+    overrides: flagValues(words, at),
+    implied: { script: words[at - 1] },
+  };
 }
 
 function read(keys: Keys): Draft {

@@ -36,7 +36,31 @@ test.each(['utf8', 'utf16le'] as const)(
   },
 );
 
+test('a launch file needs no batch, flags override it, and the verdict names what is missing', async () => {
+  const path = join(scratchFolder(), 'job.yml');
+  writeFileSync(path, 'base_model: gpt2\nmicro_batch_size: 3\ngradient_checkpointing: true\ndeepspeed: gone.json');
+  const [text, json] = await Promise.all([
+    cli(`estimate ${path} --gpu T4`),
+    cli(`estimate ${path} --no-checkpointing --json`),
+  ]);
+  expect(text.stdout).toMatch(/^FITS: .* at batch size 3 .*gone\.json, which is missing/);
+  expect(JSON.parse(json.stdout).job).toMatchObject({ trainer: 'axolotl', batchSize: 3, checkpointing: false });
+});
+
+test('a command after -- is read, and its flags are not ours', async () => {
+  const { stdout } = await cli('estimate --json -b 2 -- trl sft --model_name_or_path gpt2 --max_length 64 --gpu 9');
+  expect(JSON.parse(stdout)).toMatchObject({ gpu: null, job: { trainer: 'trl', batchSize: 2, sequenceLength: 64 } });
+});
+
+test('what was seen on one card scales to another', async () => {
+  const seen = '--observed 2=fit@GTX-1060-6GB --observed 4=OOM@GTX-1060-6GB';
+  const { stdout } = await cli(`estimate yolov4 --trainer tao -b 1 --gpu A100-40GB ${seen} --json --plan`);
+  expect(JSON.parse(stdout).maxBatchSize).toBeGreaterThanOrEqual(13);
+  expect(JSON.parse(stdout).maxBatchSize).toBeLessThanOrEqual(34);
+});
+
 test.concurrent.each([
+  ['python train.py -b 1', 'goes after --'],
   ['resnet50', '--batch-size'],
   ['resnet50 -b many', 'must be a number'],
   ['resnet05 -b 1', 'nearest are'],

@@ -28,9 +28,8 @@ export function flagValues(words: readonly string[], from = 0): Values {
   return Object.fromEntries(
     longFlags(words, from).map(({ name, value, values }) => {
       if (values.length === 0 && name.startsWith('no_')) return [name.slice(3), 'false'];
-      // The settings file may follow a flag's value.
-      const items = values.filter((item) => !SETTINGS_FILE.test(item));
-      return [name, items.length > 1 ? items : value];
+      // A settings file may follow a flag's value, and overrides may follow the file.
+      return [name, values.length > 1 && !values.some((item) => SETTINGS_FILE.test(item)) ? values : value];
     }),
   );
 }
