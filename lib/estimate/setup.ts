@@ -23,7 +23,7 @@ const UNREMARKABLE = ['maxSplitSizeMb', 'expandableSegments', 'frozen', 'offload
 
 export function setUp(job: Job, model: Model): Setup {
   const trainer = job.trainer ?? model.usualTrainer;
-  const profile = PROFILES[trainer];
+  const profile = { ...PROFILES[trainer], ...model.habits?.[trainer] };
   const ignored = ignoredOptions(job, model);
   const given = defined({
     ...job,
@@ -42,6 +42,7 @@ export function setUp(job: Job, model: Model): Setup {
     ...ignored.map((name) => `${name} is ignored: it does not apply to ${model.name}.`),
     ...remarksOn(job, settings),
     ...(model.notes ?? []),
+    ...(model.notesOn?.(settings) ?? []),
     ...(isRounded
       ? [`imageSize is rounded up to ${settings.imageSize!.join(' x ')}, a multiple of the model's stride.`]
       : []),

@@ -1,4 +1,5 @@
 import type { Head, Job, Precision, Quantization, Trainer } from '../../contract/job';
+import type { Habits } from '../../trainers/profile';
 import type { Graph, Tensor } from '../graph/graph';
 import type { Settings } from '../settings';
 
@@ -15,7 +16,7 @@ export interface Model {
   /** The job's `model` in one spelling, however it was typed or saved. */
   source?: Job['model'];
   /** An option that is missing here has no meaning for the model. */
-  defaults: Pick<Job, 'imageSize' | 'sequenceLength' | 'classes' | 'labelsPerImage' | 'head' | 'attention' | 'loss'>;
+  defaults: Pick<Job, 'imageSize' | 'sequenceLength' | 'classes' | 'labelsPerImage' | 'head' | 'attention' | 'loss' | 'checkpointing'>;
   heads?: readonly Head[];
   /** Image sides are rounded up to a multiple of this, as the trainer does. */
   imageStride?: number;
@@ -31,6 +32,8 @@ export interface Model {
   };
   /** What about the model changes its memory and is not modelled, for the estimate's `caveats`. */
   caveats?: readonly string[];
+  /** What a trainer does otherwise with this model. */
+  habits?: Partial<Record<Trainer, Pick<Habits, 'validation' | 'loadsBytes'>>>;
   /** Only the size is known, so the architecture is a guess. */
   isGuess?: boolean;
   /** Of a trace: the precisions that it holds, and how the model was set up, which outranks the trainer's defaults. */
@@ -42,6 +45,8 @@ export interface Model {
   smaller?: readonly string[];
   /** What was assumed about the model, for `assumptions`. */
   notes?: readonly string[];
+  /** The same, where it depends on the job. */
+  notesOn?(settings: Settings): string[];
   /** Declares the batch and the parameters, and runs the network. Sizes come from `graph.settings`. */
   forward(graph: Graph): Pass;
 }
