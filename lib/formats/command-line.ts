@@ -11,10 +11,17 @@ export interface TrainerCommand {
   /** The trainer overwrites CUDA_VISIBLE_DEVICES with this. */
   device: string | null;
   ignoresArguments: boolean;
+  /** Its job is a guess at what a script of the user's does. */
+  isAdvisory: boolean;
+  /** Whether the program is sure to take this setting. */
+  takes(name: Setting): boolean;
   /** The command line with one setting replaced or added. */
-  with(name: 'batch' | 'workers', value: number): string[];
+  with(name: Setting, value: number): string[];
 }
 
+type Setting = keyof typeof OPTIONS;
+
+const OPTIONS = { batch: 'batchSize', accumulation: 'gradientAccumulation', workers: 'workers' } as const;
 const PROCESS_COUNT = /^--(?:nproc(?:[-_]per[-_]node)?|num[-_]processes|num[-_]gpus)(?:=(.*))?$/;
 
 /** `words` are the program and its arguments. Null unless a trainer knows them for its own. */
@@ -27,7 +34,7 @@ export function recogniseCommand(words: readonly string[]): TrainerCommand | nul
 }
 
 function commandOf(words: readonly string[], trainer: Trainer, reading: Reading): TrainerCommand {
-  const { given, defaults, ignoresArguments } = reading;
+  const { given, defaults, ignoresArguments, isAdvisory = false } = reading;
   const pairs = [...Object.entries(defaults), ...given.map(({ name, value }) => [name, value] as const)];
   const values = new Map(ignoresArguments ? [] : pairs);
   const batch = values.get('batch') ?? '';
@@ -40,10 +47,11 @@ function commandOf(words: readonly string[], trainer: Trainer, reading: Reading)
     batchSize: /^[1-9]\d{0,8}$/.test(batch) ? Number(batch) : null,
     device: device === 'cuda' ? '0' : device || null,
     ignoresArguments,
+    isAdvisory,
+    takes: (name) => (isAdvisory ? values.has(name) : name !== 'accumulation'),
     with(name, value) {
       const written = given.findLast((argument) => argument.name === name);
-      if (!written)
-        return [...words, ...(PROFILES[trainer].flags[name === 'batch' ? 'batchSize' : name]?.(value) ?? [])];
+      if (!written) return [...words, ...(PROFILES[trainer].flags[OPTIONS[name]]?.(value) ?? [])];
       const { start, end, lead } = written;
       return words.toSpliced(start, end - start, ...lead.slice(0, -1), `${lead.at(-1)}${value}`);
     },

@@ -5,6 +5,7 @@ import { Estimator } from '../estimate/estimator';
 import { findModel } from '../estimate/models';
 import { succeeds, withinRange } from '../estimate/usable';
 import { launchedProcesses, recogniseCommand, type TrainerCommand } from '../formats/command-line';
+import { guessJob } from '../launch/guess';
 import { PROFILES } from '../trainers';
 import type { Environment } from '../admission/options';
 import type { RunOptions } from './options';
@@ -35,6 +36,8 @@ export class Recipe {
   readonly #placeholders: Set<string | undefined>;
   readonly #command: TrainerCommand | null;
   readonly #job: Partial<Job>;
+  /** What the flags of the user's own script seem to say. It shapes retries, and never admission. */
+  readonly #guess: Partial<Job>;
 
   readonly first: Settings;
   /** Null where a launcher decides. */
@@ -59,7 +62,9 @@ export class Recipe {
     };
     const words = this.#words(draft);
     this.#command = recogniseCommand(words);
-    this.#job = { ...usable(this.#command?.job ?? {}), ...defined(job) };
+    const { isAdvisory = false, job: read = {} } = this.#command ?? {};
+    this.#job = { ...usable(isAdvisory ? {} : read), ...defined(job) };
+    this.#guess = isAdvisory ? guessJob(words, this.#job) : {};
     this.gpus = this.#job.gpus ?? launchedProcesses(words);
     const trainer = this.#job.trainer ?? (job.model === undefined ? 'pytorch' : findModel(job.model).usualTrainer);
     this.spread = PROFILES[trainer].countsBatchOverGpus ? (this.gpus ?? 1) : 1;
@@ -70,12 +75,13 @@ export class Recipe {
     this.first = {
       ...draft,
       batch: batchSize ?? written('batch')?.batchSize ?? described,
+      accumulation: (this.#writesAccumulation && read.gradientAccumulation) || draft.accumulation,
       workers: options.workers ?? written('workers')?.job.workers ?? draft.workers,
     };
     this.#checkPlaceholders();
     if (job.model === undefined) return;
     if (this.first.batch === null) throw new TypeError('job.model needs a batch size: give batchSize or job.batchSize');
-    new Estimator(this.job(this.first) as Job, {}, 'runJob');
+    new Estimator(this.jobToAdmit(this.first) as Job, {}, 'runJob');
   }
 
   /** The trainer overwrites CUDA_VISIBLE_DEVICES with this. */
@@ -86,7 +92,17 @@ export class Recipe {
   /** Whether a new value would reach the trainer. */
   canSet(name: 'batch' | 'workers', settings: Settings): boolean {
     if (settings[name] === null || recogniseCommand(this.#words(settings))?.ignoresArguments) return false;
-    return this.#placeholders.has(name) || this.#command !== null;
+    return this.#placeholders.has(name) || (this.#command?.takes(name) ?? false);
+  }
+
+  /** Whether more accumulation can make up for a smaller batch. */
+  get keepsEffectiveBatch(): boolean {
+    return this.has('accumulation') || this.#writesAccumulation;
+  }
+
+  get #writesAccumulation(): boolean {
+    const command = this.has('batch') || this.has('accumulation') ? null : this.#command;
+    return command !== null && command.takes('accumulation') && Boolean(command.job.gradientAccumulation);
   }
 
   has(name: Placeholder): boolean {
@@ -97,11 +113,13 @@ export class Recipe {
     let words = this.#words(settings);
     for (const name of ['batch', 'workers'] as const) {
       const [command, value] = [recogniseCommand(words), settings[name]];
-      if (command === null || value === null || command.ignoresArguments || this.has(name)) continue;
+      if (!command?.takes(name) || value === null || command.ignoresArguments || this.has(name)) continue;
       const isAsked = value !== this.first[name] || this.#options[name === 'batch' ? 'batchSize' : name] !== undefined;
       if (isAsked && value !== (name === 'batch' ? command.batchSize : command.job.workers))
         words = command.with(name, value);
     }
+    if (this.#writesAccumulation && settings.accumulation !== this.first.accumulation)
+      words = recogniseCommand(words)?.with('accumulation', settings.accumulation) ?? words;
     return words.slice(1);
   }
 
@@ -125,6 +143,20 @@ export class Recipe {
   }
 
   job(settings: Settings): Partial<Job> {
+    const accumulation = this.#writesAccumulation && withinRange({ gradientAccumulation: settings.accumulation });
+    return { ...this.#guess, ...this.#statedJob(settings), ...accumulation };
+  }
+
+  /** No larger than the caller described it, whatever a script's flags say. */
+  jobToAdmit(settings: Settings): Partial<Job> {
+    const { batchSize, job } = this.#options;
+    const most = this.#command?.isAdvisory && batchSize === undefined ? job?.batchSize : undefined;
+    return this.#statedJob(
+      most === undefined ? settings : { ...settings, batch: Math.min(most, settings.batch ?? most) },
+    );
+  }
+
+  #statedJob(settings: Settings): Partial<Job> {
     const { PYTORCH_CUDA_ALLOC_CONF, PYTORCH_ALLOC_CONF } = this.env(settings);
     const isExpandable = /expandable_segments: *True/.test(PYTORCH_CUDA_ALLOC_CONF ?? PYTORCH_ALLOC_CONF ?? '');
     const hasAccumulation = this.has('accumulation') || this.#options.accumulation !== undefined;

@@ -46,11 +46,11 @@ export function remedyFor(failure: Failure): Step | string {
   return RULES[cause]?.(failure) ?? `No change that watchgpu can make is a remedy for ${cause}.`;
 }
 
-/** The batch of at most `most` on each GPU. With `{accumulation}`, the largest that divides the effective batch. */
+/** The batch of at most `most` on each GPU. With accumulation, the largest that divides the effective batch. */
 export function withBatch(recipe: Recipe, settings: Settings, most: number, cause: Cause, why: string): Step {
   let [batch, { accumulation }] = [most * recipe.spread, settings];
   let kept = '';
-  if (recipe.has('accumulation')) {
+  if (recipe.keepsEffectiveBatch) {
     const effective = settings.batch! * accumulation;
     while (effective % batch !== 0 && batch > recipe.spread) batch -= recipe.spread;
     accumulation = Math.round(effective / batch);

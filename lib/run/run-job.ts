@@ -107,7 +107,7 @@ class JobRun {
   async #attemptOnce(): Promise<Step | string | null> {
     const [options, recipe, settings, announcer] = [this.#options, this.#recipe, this.#settings, this.#announcer];
     const { signal } = this.#stopper;
-    const job = estimable(recipe.job(settings));
+    const job = estimable(recipe.jobToAdmit(settings));
     const request = { options, recipe, settings, job, observed: await recall(options, job), announcer, signal };
     const place = await this.#admit(request);
     if ('change' in place) return place;

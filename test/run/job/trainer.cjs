@@ -32,7 +32,7 @@ function die(log, code = 1) {
 /** `unless` lists what would save it. */
 function fails({ batch, workers, env, gpu, file } = {}) {
   const isSaved =
-    (flag('--batch-size') ?? flag('--batch') ?? flag('batch')) <= batch ||
+    (flag('--batch-size') ?? flag('--batch') ?? flag('batch') ?? flag('--per_device_train_batch_size')) <= batch ||
     flag('--workers') <= workers ||
     (env && process.env[env[0]] === env[1]) ||
     device === gpu ||
