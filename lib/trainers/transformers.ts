@@ -7,7 +7,7 @@ import { count, flag, type Read, type Reading } from './shared/arguments';
 import { unreadWeightyKeys, type Draft } from './shared/draft';
 import type { Keys } from './shared/keys';
 import { longFlags } from './shared/long-flags';
-import { ALL_LINEAR, fourBit, loraOf, targetsIn } from './shared/peft';
+import { ALL_LINEAR, loraOf, quantizationIn, targetsIn, usesLora } from './shared/peft';
 import { memoryOf, secondsIn, type Format, type ProgressLine } from './shared/progress-line';
 import {
   LIGER_LAYERS,
@@ -119,15 +119,11 @@ function readCommand(words: readonly string[]): Reading | null {
 function readScript(keys: Keys): Draft {
   const base = readTrainingArguments(keys);
   const script = keys.text('script') ?? '';
-  const bits = keys.count('bits', 'quantization_bit');
-  const isFourBit = keys.isOn('load_in_4bit', 'use_4bit', 'use_4bit_quantization') || bits === 4;
-  const isEightBit = keys.isOn('load_in_8bit', 'use_8bit', 'use_8bit_quantization') || bits === 8;
-  const isDouble = keys.isOn('use_nested_quant', 'double_quant', 'bnb_4bit_use_double_quant');
-  const type = keys.word('bnb_4bit_quant_type', 'quant_type') ?? 'nf4';
-  const quantization = isFourBit ? fourBit(type, isDouble) : isEightBit ? 'int8' : undefined;
+  const quantization = quantizationIn(keys);
+  const [, head, usualLength] = SCRIPT_HEADS.find(([pattern]) => pattern.test(script)) ?? [];
   const rank = keys.count('lora_r', 'lora_rank');
-  const hasLora = keys.flag('use_lora', 'lora_enable', 'use_peft_lora') ?? Boolean(rank);
-  const { targets, byModel } = targetsIn(keys, 'lora_target_modules');
+  const hasLora = usesLora(keys) ?? Boolean(rank);
+  const { targets, byModel } = targetsIn(keys, keys.has('target_modules') ? 'target_modules' : 'lora_target_modules');
   const lora = loraOf({
     rank: rank ?? 8,
     targets: targets?.[0] === 'all' ? [ALL_LINEAR] : targets,
@@ -135,17 +131,17 @@ function readScript(keys: Keys): Draft {
     alsoTrain: keys.list('lora_modules_to_save', 'modules_to_save'),
   });
   const weights = weightsIn(keys, 'dtype', 'torch_dtype');
-  keys.raw('bnb_4bit_compute_dtype');
   return {
     ...base,
     job: {
       ...base.job,
       sequenceLength: keys.count('max_seq_length', 'block_size', 'max_source_length', 'model_max_length', 'max_length'),
-      head: SCRIPT_HEADS.find(([pattern]) => pattern.test(script))?.[1],
+      batchSize: base.job.batchSize ?? keys.count('micro_batch_size', 'train_batch_size', 'batch_size'),
+      head,
       quantization,
       lora: hasLora ? lora : undefined,
     },
-    defaults: { ...base.defaults, sequenceLength: SCRIPT_HEADS.find(([pattern]) => pattern.test(script))?.[2] },
+    defaults: { ...base.defaults, sequenceLength: usualLength },
     // PEFT's prepare_model_for_kbit_training widens all that is not quantized.
     weights: quantization ? 'fp32' : weights,
     byModel: hasLora ? [byModel] : [],

@@ -4,7 +4,7 @@ import { lastValue } from './shared/arguments';
 import { keysOn, unreadWeightyKeys, type Draft, type Invocation } from './shared/draft';
 import type { Keys } from './shared/keys';
 import { afterProgram, flagValues, longFlags } from './shared/long-flags';
-import { ALL_LINEAR, fourBit, headOfTask, loraOf, targetsIn } from './shared/peft';
+import { ALL_LINEAR, headOfTask, loraOf, quantizationIn, targetsIn, usesLora } from './shared/peft';
 import {
   attentionName,
   LIGER_LAYERS,
@@ -81,7 +81,7 @@ function read(keys: Keys): Draft {
   const isOld = keys.has('max_seq_length', 'torch_dtype');
   const lossType = method === 'sft' ? keys.word('loss_type') : undefined;
   const isChunked = lossType === undefined ? method === 'sft' && !isOld : lossType === 'chunked_nll';
-  const hasLora = keys.flag('use_peft');
+  const hasLora = usesLora(keys);
   const { targets, byModel } = targetsIn(keys, 'lora_target_modules');
   const lora = loraOf({
     rank: keys.count('lora_r') ?? 16,
@@ -89,7 +89,6 @@ function read(keys: Keys): Draft {
     dropout: keys.number('lora_dropout') ?? 0.05,
     alsoTrain: keys.list('lora_modules_to_save'),
   });
-  const fourBits = fourBit(keys.word('bnb_4bit_quant_type') ?? 'nf4', keys.isOn('use_bnb_nested_quant'));
   const sequenceLength = keys.count('max_length', 'max_seq_length');
   const checkpointing = base.job.checkpointing ?? !keys.has('max_seq_length');
   const task = headOfTask(keys.word('lora_task_type'));
@@ -101,7 +100,7 @@ function read(keys: Keys): Draft {
       head: method === 'reward' ? 'sequence-classification' : task === 'causal-lm' ? undefined : task,
       checkpointing,
       loss: base.job.loss ?? (isChunked || method === 'reward' ? undefined : 'full'),
-      quantization: keys.flag('load_in_4bit') ? fourBits : keys.flag('load_in_8bit') ? 'int8' : undefined,
+      quantization: quantizationIn(keys),
       lora: hasLora ? lora : undefined,
       offload: keys.flag('activation_offloading') ? ['activations'] : [],
     },

@@ -18,6 +18,8 @@ test.each<[string, Partial<Job>]>([
     `python train.py ${FLAGS} --bf16 --bits 4 --lora_r 64`,
     { precision: 'amp-bf16', quantization: 'nf4', lora: { rank: 64 } },
   ],
+  [`python x.py ${FLAGS} --packing --use_peft_lora True --use_4bit_quantization True`, { trainer: 'trl', quantization: 'nf4', lora: { rank: 16 } }],
+  ['python x.py --model_name_or_path tiny --batch_size 3', { batchSize: 3 }],
   [`python run_glue.py ${FLAGS}`, { head: 'sequence-classification', sequenceLength: 128 }],
   [`torchrun --nnodes=2 --nproc-per-node 4 -m my.train ${FLAGS}`, { gpus: 8 }],
   [

@@ -21,6 +21,19 @@ export function fourBit(type: string, isDouble: boolean): Quantization {
   return isDouble ? 'nf4-double' : type === 'fp4' ? 'fp4' : 'nf4';
 }
 
+/** In TRL's flags, or in the spellings that scripts commonly give them. */
+export function quantizationIn(keys: Keys): Quantization | undefined {
+  const bits = keys.count('bits', 'quantization_bit', 'quant_bits');
+  const isOn = (n: number): boolean => keys.isOn(`load_in_${n}bit`, `use_${n}bit`, `use_${n}bit_quantization`) || bits === n;
+  const isDouble = keys.isOn('use_bnb_nested_quant', 'use_nested_quant', 'double_quant', 'bnb_4bit_use_double_quant');
+  const [isFour, isEight, type] = [isOn(4), isOn(8), keys.word('bnb_4bit_quant_type', 'quant_type') ?? 'nf4'];
+  return isFour ? fourBit(type, isDouble) : isEight ? 'int8' : undefined;
+}
+
+export function usesLora(keys: Keys): boolean | undefined {
+  return keys.flag('use_peft', 'use_lora', 'lora_enable', 'use_peft_lora');
+}
+
 export function loraOf({ rank, targets, dropout, alsoTrain }: Lora): Lora {
   const unlessEmpty = (names?: readonly string[]) => (names?.length ? names : undefined);
   return { rank, ...defined({ targets: unlessEmpty(targets), dropout, alsoTrain: unlessEmpty(alsoTrain) }) };
@@ -67,7 +80,7 @@ export function readAdapter(keys: Keys): Draft {
   const method = keys.text('peft_type')?.toUpperCase();
   const { targets, byModel } = targetsIn(keys, 'target_modules');
   const task = keys.word('task_type');
-  const rank = keys.count('r') ?? 8;
+  const rank = keys.count('r') || 8;
   return {
     job: {
       model: keys.text('base_model_name_or_path'),

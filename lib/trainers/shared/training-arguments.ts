@@ -43,7 +43,7 @@ export function readTrainingArguments(keys: Keys): Required<Pick<Draft, 'links' 
   const { optimizer, unknown } = optimizerIn(keys, 'optim');
   return {
     job: {
-      model: keys.text('model_name_or_path', 'model_name', 'model_id'),
+      model: keys.text('model_name_or_path', 'model_name', 'model_id', 'model'),
       batchSize,
       gradientAccumulation: keys.count('gradient_accumulation_steps'),
       optimizer,
