@@ -46,7 +46,7 @@ export async function draftsOfCommand(words: readonly string[], start: Surroundi
   const { trainer, file, overrides, implied = {}, accelerateFlags, launcher } = splitCommand(words);
   if (!trainer) {
     const job = recogniseCommand(words)?.job;
-    if (job?.trainer && !PROFILES[job.trainer].launch) return { drafts: [{ job }], where: start };
+    if (job?.trainer && !PROFILES[job.trainer].launch) return { drafts: [{ job, isModelLocal: true }], where: start };
   }
   // A script's --config may be a file of its own kind, beside flags that say enough.
   const isSpare = !trainer && readByTrainer(new Keys(COMMAND, overrides, implied), false) !== null;

@@ -14,7 +14,7 @@ const REVISION = /^\w[\w.-]{0,95}(?:\/\w[\w.-]{0,95}){0,3}$/;
 const PATIENCE_MS = 10_000;
 
 export function isHubName(name: string): boolean {
-  return NAME.test(name) && !/--|\.\./.test(name);
+  return NAME.test(name) && !/--|\.\.|\.(?:pt|pth|weights)$/.test(name);
 }
 
 export function hubHome(env: Environment): string {
@@ -37,11 +37,16 @@ export async function fetchConfig(name: string, revision: string, { env, signal 
   const endpoint = (env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/$/, '');
   const token = env.HF_TOKEN?.trim();
   const timeout = AbortSignal.timeout(PATIENCE_MS);
+  // AbortSignal.any is newer than Node 20.0.
+  const either = new AbortController();
+  for (const source of [signal, timeout])
+    source?.addEventListener('abort', () => either.abort(), { signal: either.signal });
   try {
+    stopIfAborted(signal);
     // On a redirect to another host, fetch leaves the token behind.
     const response = await fetch(`${endpoint}/${name}/resolve/${encodeURIComponent(revision)}/config.json`, {
       headers: token ? { authorization: `Bearer ${token}` } : {},
-      signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+      signal: either.signal,
     });
     if (response.ok) return await bodyOf(response);
     await response.body?.cancel();
@@ -52,6 +57,8 @@ export async function fetchConfig(name: string, revision: string, { env, signal 
     // The error's own message may quote the token, or a password in the endpoint.
     const code = (error as { cause?: { code?: string } }).cause?.code ?? 'check HF_ENDPOINT and HF_TOKEN';
     return { problem: `the Hub could not be reached (${code})` };
+  } finally {
+    either.abort();
   }
 }
 

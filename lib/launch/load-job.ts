@@ -60,7 +60,7 @@ export async function load(from: Source, options: LoadOptions): Promise<Loaded> 
   const { model, problem } =
     (given.model === undefined ? await modelOf(read) : await modelGiven(given.model, start)) ?? {};
   stopIfAborted(signal);
-  const job = settle(read.drafts, { ...given, model } as Partial<Job>);
+  const job = settle(read.drafts, { ...given, model });
   checkRanges(job, given, typeof from === 'string' ? from : 'The command');
   return { job, failure: problem === undefined ? null : notFound(model as string, problem) };
 }
@@ -118,9 +118,8 @@ async function modelOf({ drafts, where, named }: Drafts & { named?: Job['model']
   const folder = drafts.find(({ modelFolder }) => modelFolder)?.modelFolder;
   if (folder && (await findFile(join(folder, 'config.json'), where)))
     return resolveModel(join(folder, 'config.json'), where);
-  const { job, revision } = drafts.find(({ job }) => job.model !== undefined) ?? {};
-  const isFromHub = !job?.imageSize;
-  return job && resolveModel(job.model as string, where, { revision, isFromHub });
+  const { job, revision, isModelLocal } = drafts.find(({ job }) => job.model !== undefined) ?? {};
+  return job && resolveModel(job.model as string, where, { revision, isFromHub: !isModelLocal });
 }
 
 function modelGiven(model: Job['model'], where: Surroundings): Promise<Resolved> | Resolved {

@@ -5,7 +5,6 @@ import { isRecord } from '../contract/schemas';
 import { Estimator } from '../estimate/estimator';
 import { buildNetwork } from '../estimate/step/network';
 import { hasTransformers } from '../estimate/settings';
-import { PROFILES } from '../trainers';
 import type { Half, Outline } from '../trainers/shared/draft';
 
 export interface ModelFacts {
@@ -20,17 +19,14 @@ const HALVES = new Map<unknown, Half>([
   ['float16', 'fp16'],
 ]);
 
-export function factsOf(job: Partial<Job>): ModelFacts {
-  const { model, head, torchVersion, transformersVersion } = job;
-  // Only a full loss runs the head as a layer that LoRA can adapt.
-  const loss = job.loss ?? PROFILES[job.trainer ?? 'pytorch'].textDefaults?.loss;
+export function factsOf({ model, head, torchVersion, transformersVersion }: Partial<Job>): ModelFacts {
   if (model === undefined) return { stored: 'fp32', loaded: 'fp32', outline: () => bareOutline(null) };
   try {
     const plain = {
       model,
       batchSize: 1,
       trainer: 'transformers',
-      ...defined({ head, loss, torchVersion, transformersVersion }),
+      ...defined({ head, torchVersion, transformersVersion }),
     };
     const { setup } = new Estimator(plain as Job, {}, 'loadJob');
     const outline: ModelFacts['outline'] = () => {

@@ -57,7 +57,11 @@ export function settle(drafts: readonly Draft[], given: Partial<Job>): Partial<J
     .slice(0, MOST_REMARKS)
     .map((remark) => remark.slice(0, LONGEST_REMARK))
     .concat(givenRemarks);
-  return { ...defined({ trainer: job.trainer, model: job.model }), ...job, ...(unmodelled.length > 0 && { unmodelled }) };
+  return {
+    ...defined({ trainer: job.trainer, model: job.model }),
+    ...job,
+    ...(unmodelled.length > 0 && { unmodelled }),
+  };
 }
 
 function joined<Fields extends object>(parts: readonly Fields[]): Fields {
@@ -93,7 +97,7 @@ function asPeftMatches(
     name === ALL_LINEAR || projections.some((path) => isNamedBy(path, synonyms?.get(name) ?? name));
   const hasWeights = (name: string): boolean => modules.some((path) => isWithin(path, name));
   remarks.push(
-    ...(targets ?? []).filter((name) => !isLayer(name) && (hasWeights(name) || name === TIED_HEAD)).map((name) => `adapters on ${name}`),
+    ...(targets ?? []).filter((name) => !isLayer(name) && hasWeights(name)).map((name) => `adapters on ${name}`),
     ...(alsoTrain ?? [])
       .filter((name) => !hasWeights(name) && name === TIED_HEAD)
       .map((name) => `a trained copy of ${name}`),

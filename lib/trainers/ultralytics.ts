@@ -78,19 +78,20 @@ function read(keys: Keys): Draft {
   const name = keys.word('optimizer') ?? 'auto';
   const optimizer = OPTIMIZERS.find(([pattern]) => pattern.test(name))?.[1];
   // It trains on squares of the longer side.
-  const sides = keys.list('imgsz')?.map(Number) ?? [640];
+  const sides = keys.list('imgsz')?.map(Number);
   const isSingleClass = keys.flag('single_cls');
   return {
     job: {
       model: keys.text('model'),
       batchSize: batch >= 1 ? Math.max(1, Math.floor(batch / devices)) : undefined,
-      imageSize: Math.max(...sides),
+      imageSize: sides && Math.max(...sides),
       classes: isSingleClass ? 1 : undefined,
       precision: keys.flag('amp') === false ? 'fp32' : 'amp-fp16',
       optimizer,
       gpus: devices > 1 ? devices : undefined,
       workers: keys.count('workers'),
     },
+    isModelLocal: true,
     links: isSingleClass ? [] : [dataset(keys.text('data'))],
     byModel: [frozenLayers(keys)],
     unmodelled: [

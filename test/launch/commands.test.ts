@@ -18,7 +18,10 @@ test.each<[string, Partial<Job>]>([
     `python train.py ${FLAGS} --bf16 --bits 4 --lora_r 64`,
     { precision: 'amp-bf16', quantization: 'nf4', lora: { rank: 64 } },
   ],
-  [`python x.py ${FLAGS} --packing --use_peft_lora True --use_4bit_quantization True`, { trainer: 'trl', quantization: 'nf4', lora: { rank: 16 } }],
+  [
+    `python x.py ${FLAGS} --packing --use_peft_lora True --use_4bit_quantization True`,
+    { trainer: 'trl', quantization: 'nf4', lora: { rank: 16 } },
+  ],
   ['python x.py --model_name_or_path tiny --batch_size 3', { batchSize: 3 }],
   [`python run_glue.py ${FLAGS}`, { head: 'sequence-classification', sequenceLength: 128 }],
   [`torchrun --nnodes=2 --nproc-per-node 4 -m my.train ${FLAGS}`, { gpus: 8 }],
@@ -41,10 +44,7 @@ test.each<[string, Partial<Job>]>([
   ],
   [`trl sft ${FLAGS} --accelerate_config zero2 --num_processes 4`, { sharding: 'zero2', gpus: 4, precision: 'bf16' }],
   [`python src/train.py ${FLAGS} --stage sft --quantization_bit 8`, { trainer: 'llama-factory', quantization: 'int8' }],
-  [
-    'yolo detect train model=yolov8s.pt batch=4 data=coco8.yaml',
-    { trainer: 'ultralytics', batchSize: 4, imageSize: 640 },
-  ],
+  ['yolo detect train model=yolov8s.pt batch=4 data=coco8.yaml', { trainer: 'ultralytics', batchSize: 4 }],
   ['python train.py --weights yolov5m.pt --batch 4', { trainer: 'yolov5', model: 'yolov5m', batchSize: 4 }],
 ])('%s', async (line, expected) => {
   const job = await load(line);

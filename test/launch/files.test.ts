@@ -56,6 +56,7 @@ test.each<[string, string, Partial<Job>]>([
   ],
   ["LLaMA-Factory's LoRA, on the checkpoint's type", FACTORY, { precision: 'bf16', autocast: true }],
   ["TRL's type and older keys", `${TRL}torch_dtype: auto\nmax_seq_length: 99`, { precision: 'bf16', loss: 'full' }],
+  ["Ultralytics' first layers", 'model: yolov8n.pt\nimgsz: 64\nfreeze: 2', { frozen: ['model.0', 'model.1'] }],
   ['merge keys', `shared: &shared { micro_batch_size: 3 }\n<<: *shared\n${AXOLOTL}`, { batchSize: 3 }],
   [
     "torchtune's sizes with a point, and a value that refers to another",

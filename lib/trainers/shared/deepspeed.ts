@@ -3,7 +3,7 @@ import { defined } from '../../contract/defined';
 import type { Job, Offload, ZeroOptions } from '../../contract/job';
 import { isRecord, parseJson } from '../../contract/schemas';
 import { keysOn, type ByModel, type Draft, type Link } from './draft';
-import type { Keys, Values } from './keys';
+import type { Keys } from './keys';
 
 const STAGES = [undefined, 'zero1', 'zero2', 'zero3'] as const;
 /** What the Trainer puts for "auto", as a share of the square of the hidden size. */
@@ -17,7 +17,7 @@ export function linkIn(keys: Keys, key: string, read: Link['read']): Link | unde
   const given = keys.raw(key);
   const content = typeof given === 'string' && given.startsWith('{') ? parseJson(given) : given;
   if (!keys.isOn(key)) return undefined;
-  return { key, target: isRecord(content) ? (content as Values) : keys.text(key)!, read };
+  return { key, target: isRecord(content) ? content : keys.text(key)!, read };
 }
 
 export function isDeepSpeed(keys: Keys): boolean {

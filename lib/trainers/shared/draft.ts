@@ -18,6 +18,8 @@ export interface Draft {
   defaults?: Partial<Job>;
   /** Where the model has been downloaded to, which counts if it is there. */
   modelFolder?: string | undefined;
+  /** Its model is not from the Hugging Face Hub. */
+  isModelLocal?: boolean;
   revision?: string | undefined;
   links?: (Link | undefined)[];
   byModel?: (ByModel | undefined)[];
@@ -78,7 +80,8 @@ export function keysOn(keys: Keys, ...names: string[]): string[] {
 /** Keys in these words change memory under any trainer, so that one that is new to us is still named. */
 const WEIGHTY =
   /(?:^|_)(?:offload(?:ing)?|quant(?:ize|izer|ization)?|[48]_?bit|int[48]|fp8|qat|gptq|awq|q?lora|dora|unsloth|freeze|frozen|teacher|vllm|compile|checkpointing)(?:_|$)/;
-const HARMLESS = /alpha|_lr|kwargs|_dir$|_path$|^export_|^merge_|^save_|^vllm_|_mode$|backend|fan_in|storage|compute_dtype/;
+const HARMLESS =
+  /alpha|_lr|kwargs|_dir$|_path$|^export_|^merge_|^save_|^vllm_|_mode$|backend|fan_in|storage|compute_dtype/;
 const PARALLEL = /parallel_(?:size|degree|dim)$|^dp_replicate_size$|^data_parallel_replicate_dim$/;
 
 /** Call it last: it names what the trainer's reader has not asked for. */

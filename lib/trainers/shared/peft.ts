@@ -24,7 +24,8 @@ export function fourBit(type: string, isDouble: boolean): Quantization {
 /** In TRL's flags, or in the spellings that scripts commonly give them. */
 export function quantizationIn(keys: Keys): Quantization | undefined {
   const bits = keys.count('bits', 'quantization_bit', 'quant_bits');
-  const isOn = (n: number): boolean => keys.isOn(`load_in_${n}bit`, `use_${n}bit`, `use_${n}bit_quantization`) || bits === n;
+  const isOn = (n: number): boolean =>
+    keys.isOn(`load_in_${n}bit`, `use_${n}bit`, `use_${n}bit_quantization`) || bits === n;
   const isDouble = keys.isOn('use_bnb_nested_quant', 'use_nested_quant', 'double_quant', 'bnb_4bit_use_double_quant');
   const [isFour, isEight, type] = [isOn(4), isOn(8), keys.word('bnb_4bit_quant_type', 'quant_type') ?? 'nf4'];
   return isFour ? fourBit(type, isDouble) : isEight ? 'int8' : undefined;
