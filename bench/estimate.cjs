@@ -3,7 +3,7 @@ const { readFileSync } = require('node:fs');
 const { join } = require('node:path');
 const { quantile } = require('simple-statistics');
 const { estimate, plan } = require('watchgpu/core');
-const { MOST_SLOWDOWN, inYardsticks, report, timeOf } = require('./support.cjs');
+const { MOST_SLOWDOWN, cpuMs, inYardsticks, report, timeOf } = require('./support.cjs');
 
 /** @type {(label: string, work: () => unknown, mostYardsticks: number) => void} */
 function time(label, work, mostYardsticks) {
@@ -27,6 +27,31 @@ for (const layers of [10, 100]) {
   const [ms, deeperMs] = [bertMs(layers), bertMs(10 * layers)];
   const figures = `${ms.toFixed(1)} ms; ten times the layers take ${(deeperMs / ms).toFixed(1)} times as long`;
   report(deeperMs <= MOST_SLOWDOWN * ms, `estimate, BERT of ${layers} layers: ${figures}`);
+}
+
+const MOST_DECODER_SLOWDOWN = 12;
+const LLAMA_70B = {
+  model_type: 'llama',
+  dtype: 'bfloat16',
+  vocab_size: 128256,
+  hidden_size: 8192,
+  intermediate_size: 28672,
+  num_attention_heads: 64,
+  num_key_value_heads: 8,
+};
+/** @type {(model: import('watchgpu/core').Job['model']) => number} */
+const decoderMs = (model) => timeOf(() => estimate({ model, batchSize: 1 }, { gpu: 'A100 80GB' }), cpuMs).ms;
+for (const name of ['Llama-3.3-70B', 'Qwen3-30B-A3B']) {
+  const ms = decoderMs(name);
+  const { holds, text } = inYardsticks(ms, 2.5, cpuMs);
+  report(holds, `estimate, ${name}: ${ms.toFixed(1)} ms of CPU, ${text}`);
+}
+for (const layers of [8, 80]) {
+  const [ms = 0, deeperMs = 0] = [layers, 10 * layers].map((count) =>
+    decoderMs({ config: { ...LLAMA_70B, num_hidden_layers: count } }),
+  );
+  const figures = `${ms.toFixed(1)} ms of CPU; ten times the layers take ${(deeperMs / ms).toFixed(1)} times as long`;
+  report(deeperMs <= MOST_DECODER_SLOWDOWN * ms, `estimate, Llama of ${layers} layers: ${figures}`);
 }
 
 /** @type {(file: string) => { job: import('watchgpu/core').Job, gpu: string | null, field: string, bytes: number | null, file: string }[]} */

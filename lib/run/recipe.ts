@@ -5,10 +5,12 @@ import { Estimator } from '../estimate/estimator';
 import { findModel } from '../estimate/models';
 import { succeeds, withinRange } from '../estimate/usable';
 import { launchedProcesses, recogniseCommand, type TrainerCommand } from '../formats/command-line';
+import { launcherChoice, type DeviceChoice } from '../formats/device-choice';
 import { guessJob } from '../launch/guess';
 import { PROFILES } from '../trainers';
 import type { Environment } from '../admission/options';
 import type { RunOptions } from './options';
+import { ownDevices, type OwnDevices } from './own-devices';
 
 /** All that may differ between attempts. */
 export interface Settings {
@@ -35,6 +37,7 @@ export class Recipe {
   readonly #inherited = { ...process.env };
   readonly #placeholders: Set<string | undefined>;
   readonly #command: TrainerCommand | null;
+  readonly #launcher: DeviceChoice | null;
   readonly #job: Partial<Job>;
   /** What the flags of the user's own script seem to say. It shapes retries, and never admission. */
   readonly #guess: Partial<Job>;
@@ -65,7 +68,8 @@ export class Recipe {
     const { isAdvisory = false, job: read = {} } = this.#command ?? {};
     this.#job = { ...usable(isAdvisory ? {} : read), ...defined(job) };
     this.#guess = isAdvisory ? guessJob(words, this.#job) : {};
-    this.gpus = this.#job.gpus ?? launchedProcesses(words);
+    this.#launcher = launcherChoice(words);
+    this.gpus = this.#job.gpus ?? launchedProcesses(words) ?? this.#launcher?.list?.split(',').length ?? null;
     const trainer = this.#job.trainer ?? (job.model === undefined ? 'pytorch' : findModel(job.model).usualTrainer);
     this.spread = PROFILES[trainer].countsBatchOverGpus ? (this.gpus ?? 1) : 1;
 
@@ -84,9 +88,14 @@ export class Recipe {
     new Estimator(this.jobToAdmit(this.first) as Job, {}, 'runJob');
   }
 
-  /** The trainer overwrites CUDA_VISIBLE_DEVICES with this. */
+  /** The trainer's own option. */
   get device(): string | null {
     return this.#command?.device ?? null;
+  }
+
+  /** Null for a command that runs where CUDA_VISIBLE_DEVICES says. */
+  ownDevices(settings: Settings): OwnDevices | null {
+    return ownDevices(this.#launcher, { device: this.device, trainer: this.#command?.job.trainer }, this.env(settings));
   }
 
   /** Whether a new value would reach the trainer. */
