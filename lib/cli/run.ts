@@ -7,7 +7,7 @@ import { hasReaderLeft, OUTPUT_LOST } from '../run/destinations';
 import type { RunOptions } from '../run/options';
 import { runSteeredJob } from '../run/run-job';
 import { deviceFlag, wholeNumber } from './flags';
-import { addJobFlags, gpuFrom, jobFrom, observation, type JobFlags } from './job-flags';
+import { addJobFlags, describedJob, gpuFrom, observation, type JobFlags } from './job-flags';
 import { jobOutput } from './job-output';
 import { JobSignals } from './job-signals';
 import { EXIT_BAD_NEWS, printJson, tell } from './output';
@@ -98,7 +98,7 @@ async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptio
   if (typeof room === 'string')
     throw new RangeError(`--free must be a size such as 10GiB; got ${JSON.stringify(free)}`);
   return {
-    job: { ...jobFrom(model ?? '', jobFlags as JobFlags), ...(model === undefined && { model }) },
+    job: await describedJob(model, jobFlags),
     freeBytes: room?.totalBytes ?? undefined,
     resume: resumeArg && { args: resumeArg },
     waitTimeoutMs: wait && wait * 1000,

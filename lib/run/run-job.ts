@@ -107,7 +107,7 @@ class JobRun {
   async #attemptOnce(): Promise<Step | string | null> {
     const [options, recipe, settings, announcer] = [this.#options, this.#recipe, this.#settings, this.#announcer];
     const { signal } = this.#stopper;
-    const job = estimable(recipe.job(settings));
+    const job = estimable(recipe.jobToAdmit(settings));
     const basis = { options, recipe, settings, job, announcer, signal, calculator: calculatorUntil(signal) };
     const request = { ...basis, observed: await recall(basis) };
     const place = await this.#admit(request);

@@ -11,6 +11,7 @@ const SELDOM_USED = [
   'diagnose',
   'estimate',
   'fleet',
+  'launch',
   'replay',
   'report',
   'report-html',
@@ -88,7 +89,7 @@ test('an error of any entry is an instance of the class of any other', async () 
 test.each([
   ['status --json', ['fleet']],
   ['status', ['fleet', 'report']],
-  ['estimate resnet18 -b 1', ['estimate', 'fleet', 'report']],
+  ['estimate resnet18 -b 1', ['estimate', 'fleet', 'launch', 'report']],
 ])('"watchgpu %s" loads only %j', async (args, loaded) => {
   expect(await node('dist/cli.js', ...args.split(' '))).toMatchObject({ loaded });
 });
