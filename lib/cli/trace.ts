@@ -7,12 +7,14 @@ import { estimate } from '../estimate/estimate';
 import { printable } from '../report/text';
 import { traceModel, type TraceInput } from '../trace';
 import { print, printJson, tell } from './output';
+import { showingProgress } from './trace-progress';
 
 interface TraceFlags {
   input?: TraceInput[];
   batch?: string;
   loss?: string;
   precision?: Precision[];
+  sequenceLength?: number;
   python?: string;
   output?: string;
   json?: boolean;
@@ -37,6 +39,7 @@ export function defineTrace(program: Command): void {
     .addOption(new Option('--batch <function>', 'makes the arguments, given a batch size').conflicts('input'))
     .option('--loss <function>', 'computes the loss, given the model and the arguments')
     .option('--precision <kinds>', `only some of ${PRECISIONS.join(',')}`, listOf)
+    .option('--sequence-length <tokens>', 'which size of the inputs is the sequence, if they are not token ids', Number)
     .option('--python <path>', 'the Python that you train with')
     .option('-o, --output <file.json>', 'where to write the trace', jsonPath)
     .option('--json', 'print what traceModel() returns')
@@ -45,14 +48,15 @@ export function defineTrace(program: Command): void {
 }
 
 async function runTrace(build: string, flags: TraceFlags, command: Command): Promise<void> {
-  const { input: inputs, batch, loss, precision: precisions, python, output } = flags;
+  const { input: inputs, batch, loss, precision: precisions, sequenceLength, python, output } = flags;
   const json = flags.json ?? command.parent!.opts<TraceFlags>().json;
   if (!inputs && batch === undefined) command.error('error: describe the batch with --input or --batch');
   if (output === undefined && !json) command.error('error: name the trace file with --output');
   if (output !== undefined) await writing(output, access(dirname(output), constants.W_OK));
 
-  const onOutput = (text: string): boolean => process.stderr.write(text);
-  const trace = await traceModel(build, { inputs, batch, loss, precisions, python, onOutput });
+  const trace = await showingProgress(build, (hooks) =>
+    traceModel(build, { inputs, batch, loss, precisions, sequenceLength, python, ...hooks }),
+  );
   for (const [precision, reason] of Object.entries(trace.failures)) tell(`${precision} is left out. ${reason}`);
   if (output !== undefined) await writing(output, writeFile(output, `${JSON.stringify(trace)}\n`));
   if (json) return printJson(trace);

@@ -51,7 +51,8 @@ export function setUp(job: Job, model: Model): Setup {
     ...Object.fromEntries(stated),
     ...defined({ unmodelled: job.unmodelled }),
   } as Job;
-  return { model, profile, settings, job: whole, assumptions, caveats: caveatsOf(job, model, ignored) };
+  const caveats = [...caveatsOf(job, model, ignored), ...(model.traced?.shortfalls(settings) ?? [])];
+  return { model, profile, settings, job: whole, assumptions, caveats };
 }
 
 function remarksOn(job: Job, { gpus, sharding, lora, quantization, zero, optimizer }: Settings): string[] {

@@ -3,18 +3,17 @@ import { resolve } from 'node:path';
 import * as v from 'valibot';
 import { PRECISIONS, type Precision } from '../contract/job';
 import {
-  CALLBACK,
   checkArray,
   CHECKED_LATER,
   checkNumber,
   checkOneOf,
   checkOptionNames,
   checkOptions,
-  SIGNAL,
   outOfRange,
   wrongType,
 } from '../contract/misuse';
 import { checkText } from '../estimate/job-check';
+import { checkPython, PYTHON_OPTIONS, type PythonOptions } from './python';
 
 /** One argument of the model, without the batch dimension. */
 export interface TraceInput {
@@ -25,7 +24,7 @@ export interface TraceInput {
   name?: string | undefined;
 }
 
-export interface TraceOptions {
+export interface TraceOptions extends PythonOptions {
   inputs?: readonly (TraceInput | readonly number[])[] | undefined;
   /** Instead of `inputs`: a function that takes a batch size and returns the arguments, as a tuple or a dict. */
   batch?: string | undefined;
@@ -33,11 +32,8 @@ export interface TraceOptions {
   loss?: string | undefined;
   /** Default: all. Fewer take less time. */
   precisions?: readonly Precision[] | undefined;
-  /** Default: `WATCHGPU_PYTHON`, or else `python3`. */
-  python?: string | undefined;
-  /** Gets what the model's code prints. */
-  onOutput?: ((text: string) => void) | undefined;
-  signal?: AbortSignal | undefined;
+  /** The size that stands for the sequence in the inputs. Default: that of the first row of integers, if any. */
+  sequenceLength?: number | undefined;
 }
 
 interface Place {
@@ -51,12 +47,12 @@ export interface TraceRequest {
   loss: Place | null;
   inputs: { shape: readonly number[]; dtype: string; name: string | null }[];
   precisions: Precision[];
+  sequenceLength: number | null;
 }
 
 const OPTIONS = {
-  ...v.entriesFromList(['inputs', 'batch', 'loss', 'precisions', 'python'], CHECKED_LATER),
-  onOutput: CALLBACK,
-  signal: SIGNAL,
+  ...v.entriesFromList(['inputs', 'batch', 'loss', 'precisions', 'sequenceLength'], CHECKED_LATER),
+  ...PYTHON_OPTIONS,
 };
 const DTYPES =
   'float32 float16 bfloat16 float64 int64 int32 int16 int8 uint8 bool complex64 float half double long int'.split(' ');
@@ -66,21 +62,22 @@ const LARGEST_SIZE = 2 ** 31;
 
 export function requestFrom(build: string, options: TraceOptions): TraceRequest {
   checkOptions('traceModel', options, OPTIONS);
-  const { inputs, batch, loss, precisions = PRECISIONS, python } = options;
+  const { inputs, batch, loss, precisions = PRECISIONS, sequenceLength } = options;
   const place = placeOf('build', build);
   if ((inputs === undefined) === (batch === undefined)) {
     throw new TypeError(`traceModel needs either inputs or batch; got ${inputs ? 'both' : 'neither'}`);
   }
   checkArray('precisions', precisions, { min: 1, max: 100 });
   for (const precision of precisions) checkOneOf('precisions', precision, PRECISIONS);
-  if (python !== undefined) checkText('python', python);
-  if (python === '') throw outOfRange('python', 'a command or a path', python);
+  if (sequenceLength !== undefined) checkNumber('sequenceLength', sequenceLength, { min: 2, max: LARGEST_SIZE, integer: true });
+  checkPython(options);
   return {
     build: place,
     batch: batch === undefined ? null : placeOf('batch', batch, place.path),
     loss: loss === undefined ? null : placeOf('loss', loss, place.path),
     inputs: inputs === undefined ? [] : inputsOf(inputs),
     precisions: PRECISIONS.filter((precision) => precisions.includes(precision)),
+    sequenceLength: sequenceLength ?? null,
   };
 }
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from .recorder import Recorder, Step, storage_key
 
 Gradients = tuple[Any, ...]
+LINEAR_EDGES = ("input", "weight")
 
 
 def nodes_under(root: Any) -> list[Any]:
@@ -76,6 +77,11 @@ class Backward:
                 given.append((number, leaf.grad))
         step["takes"] = list(taken)
         step["gives"] = [self.edge(to, gradient, taken) for to, gradient in given]
+        linear = self.recorder.linear_steps.get(self.nodes[-1][0])
+        if linear is not None and taken:
+            edges = zip(LINEAR_EDGES, node.next_functions)
+            slots = {name: self.slots[edge] for name, edge in edges if edge in self.slots}
+            linear["gradients"] = {"output": next(iter(taken)), **slots}
         # What follows, until the next node, is autograd summing gradients.
         self.recorder.ops = []
 

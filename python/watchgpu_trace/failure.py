@@ -20,6 +20,13 @@ class Refusal(Exception):
     """A failure whose message is complete."""
 
 
+def import_failure(package: str, error: ImportError) -> Refusal:
+    return Refusal(
+        f"{sys.executable} cannot import {package} ({error}). Name the Python that you "
+        "train with, in --python, WATCHGPU_PYTHON or the option python."
+    )
+
+
 @functools.cache
 def is_users(path: str) -> bool:
     is_installed = "site-packages" in path or "dist-packages" in path

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .failure import users_line
+from .shortcuts import run_op
 from .subject import tensors_in
 
 Step = dict[str, Any]
 
-BLAS_OPS = {"mm", "addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "vdot"}
+DEVICE = torch.ops.prim.device.default
+BLAS_OPS = {*"mm addmm bmm baddbmm addbmm mv addmv dot vdot _grouped_mm".split()}
 
 
 def storage_key(tensor: Tensor) -> int:
@@ -52,7 +57,17 @@ class Recorder(TorchDispatchMode):
         self.numbers: dict[int, int] = {}
         # How many storages and saves stand for each tensor that an op made.
         self.holders: dict[int, int] = {}
+        # By the sequence number of its autograd node.
+        self.linear_steps: dict[int, Step] = {}
         self.is_paused = False
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self.is_paused = True
+        try:
+            yield
+        finally:
+            self.is_paused = False
 
     def describe(self, tensor: Tensor) -> int:
         self.tensors.append([dtype_name(tensor), *tensor.shape])
@@ -64,6 +79,11 @@ class Recorder(TorchDispatchMode):
         if elements != tensor.numel():
             self.tensors[number][1:] = [elements]
         self.attach(tensor, number)
+        return number
+
+    def make(self, tensor: Tensor) -> int:
+        number = self.declare(tensor)
+        self.holders[number] = 1
         return number
 
     def attach(self, tensor: Tensor, number: int) -> None:
@@ -111,9 +131,8 @@ class Recorder(TorchDispatchMode):
         return saved
 
     def unpack(self, saved: Saved) -> Tensor:
-        self.is_paused = True
-        tensor = torch.empty_strided(*saved.layout, dtype=saved.dtype)
-        self.is_paused = False
+        with self.paused():
+            tensor = torch.empty_strided(*saved.layout, dtype=saved.dtype)
         if saved.number is not None:
             self.attach(tensor, saved.number)
         return tensor
@@ -121,12 +140,15 @@ class Recorder(TorchDispatchMode):
     def __torch_dispatch__(
         self, op: Any, _types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        result = op(*args, **(kwargs or {}))
+        if op is DEVICE and type(args[0]) is FakeTensor:
+            # Most calls are these.
+            return args[0].fake_device
         if self.is_paused or op.namespace == "prim":
-            return result
+            return op(*args, **(kwargs or {}))
         name = op.overloadpacket.__name__
         # The argument of lift_fresh is the list that `torch.tensor` was given.
         operands = [] if name == "lift_fresh" else tensors_in([args, kwargs])
+        result = run_op(op, args, kwargs or {}, operands)
         reads = [self.number_of(x) for x in operands]
         makes = []
         for output in tensors_in(result):
@@ -136,8 +158,7 @@ class Recorder(TorchDispatchMode):
                 # A view of a real tensor is fake, and so in another storage.
                 self.attach(output, reads[0])
             else:
-                makes.append(self.declare(output))
-                self.holders[makes[-1]] = 1
+                makes.append(self.make(output))
         if makes or name.rstrip("_") in BLAS_OPS:
             step = {"op": name, "reads": reads, "makes": makes, "frees": []}
             self.write({**step, **self.library_call(name, args, result)})

@@ -47,3 +47,11 @@ def mask_as_with_real_tensors() -> None:
     if masking:
         masking.is_tracing = lambda mask=None: mask is not None
         masking.find_packed_sequence_indices = lambda _positions: None
+
+
+def mask_as_with_flash_attention() -> None:
+    """FlashAttention applies a window itself, and so never takes a mask."""
+    masking: Any = sys.modules.get("transformers.masking_utils")
+    if masking:
+        masking._ignore_causal_mask_sdpa = lambda *_args, **_options: True
+        masking._ignore_bidirectional_mask_sdpa = lambda *_args, **_options: True

@@ -15,7 +15,11 @@ import torch
 from torch import Tensor
 
 from .failure import Refusal
+from .sizes import SMALL
 from .weights import build_lightly
+
+Input = dict[str, Any]
+ID_DTYPES = (torch.int64, torch.int32)
 
 
 @functools.cache
@@ -43,13 +47,13 @@ def load_function(place: dict[str, str]) -> Callable[..., Any]:
 def tensors_in(value: object) -> list[Tensor]:
     if isinstance(value, Tensor):
         return [value]
-    if hasattr(value, "__dataclass_fields__") and not isinstance(value, Mapping):
-        value = vars(value)
-    if isinstance(value, Mapping):
-        value = list(value.values())
     if isinstance(value, (list, tuple)):
         return [tensor for part in value for tensor in tensors_in(part)]
-    return []
+    if value is None or isinstance(value, (int, float)):
+        return []
+    if hasattr(value, "__dataclass_fields__") and not isinstance(value, Mapping):
+        value = vars(value)
+    return tensors_in(list(value.values())) if isinstance(value, Mapping) else []
 
 
 def mean_of_outputs(outputs: object) -> Tensor:
@@ -59,24 +63,43 @@ def mean_of_outputs(outputs: object) -> Tensor:
     return functools.reduce(torch.add, means)
 
 
+def described_batch(inputs: list[Input]) -> Callable[[int], Any]:
+    def make(size: int) -> Any:
+        tensors = [
+            torch.empty(
+                size, *x["shape"], dtype=getattr(torch, x["dtype"]), device="meta"
+            )
+            for x in inputs
+        ]
+        names = [x["name"] for x in inputs]
+        return dict(zip(names, tensors)) if all(names) else tensors
+
+    return make
+
+
 class Subject:
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.inputs = request["inputs"]
+    def __init__(
+        self,
+        model: torch.nn.Module,
+        make_batch: Callable[[int], Any],
+        compute_loss: Callable[..., Any] | None = None,
+    ) -> None:
+        self.model, self.name = model, type(model).__name__
+        self.make_batch, self.compute_loss = make_batch, compute_loss
         self.batches: dict[int, Any] = {}
-        self.make_batch = request["batch"] and load_function(request["batch"])
-        self.compute_loss = request["loss"] and load_function(request["loss"])
         self.has_loss = False
-        model = build_lightly(load_function(request["build"]))
-        if not isinstance(model, torch.nn.Module):
-            name, kind = request["build"]["name"], type(model).__name__
-            raise Refusal(f"{name}() must return an nn.Module; it returned {kind}.")
-        # A module that was put in eval mode on purpose, inside a training one, stays so.
-        self.model = model if model.training else model.train()
+        # The number of tokens in the inputs as they were given, if they have any.
+        self.length: int | None = None
+        self.has_windows = True
+        # Its images or sounds keep their size, even one that equals the length.
+        self.has_fixed_media = False
+        # More fields for the trace.
+        self.facts: dict[str, Any] = {}
 
     def batch(self, size: int) -> Any:
         """A tuple of arguments or a dict of them. Only the tensors' shapes and types count."""
         if size not in self.batches:
-            batch = (self.make_batch or self.described_batch)(size)
+            batch = self.make_batch(size)
             if isinstance(batch, Mapping):
                 self.batches[size] = dict(batch)
             else:
@@ -84,15 +107,15 @@ class Subject:
                 self.batches[size] = tuple(batch) if is_several else (batch,)
         return self.batches[size]
 
-    def described_batch(self, size: int) -> Any:
-        tensors = [
-            torch.empty(
-                size, *x["shape"], dtype=getattr(torch, x["dtype"]), device="meta"
-            )
-            for x in self.inputs
+    def shape_at(self, x: Tensor, length: int | None) -> list[int]:
+        """The sequence follows the batch dimension. A mask may have it more than once."""
+        if length is None or x.dim() > 2 and x.is_floating_point() and self.has_fixed_media:
+            return list(x.shape)
+        last = 1 if x.is_floating_point() else x.dim()
+        return [
+            length if size == self.length and 0 < i <= last else size
+            for i, size in enumerate(x.shape)
         ]
-        names = [x["name"] for x in self.inputs]
-        return dict(zip(names, tensors)) if all(names) else tensors
 
     def forward(self, batch: Any) -> tuple[Tensor, object]:
         """Returns the loss, and what a training loop would hold beside it."""
@@ -110,3 +133,24 @@ class Subject:
                 "The loss function must return a scalar that needs a gradient."
             )
         return mean_of_outputs(outputs), outputs
+
+
+def subject_of_files(request: dict[str, Any]) -> Subject:
+    make_batch = request["batch"] and load_function(request["batch"])
+    compute_loss = request["loss"] and load_function(request["loss"])
+    model = build_lightly(load_function(request["build"]))
+    if not isinstance(model, torch.nn.Module):
+        name, kind = request["build"]["name"], type(model).__name__
+        raise Refusal(f"{name}() must return an nn.Module; it returned {kind}.")
+    # A module that was put in eval mode on purpose, inside a training one, stays so.
+    model = model if model.training else model.train()
+    subject = Subject(
+        model, make_batch or described_batch(request["inputs"]), compute_loss
+    )
+    inputs = [x for x in tensors_in(subject.batch(SMALL)) if x.dim() > 1]
+    ids = [x.size(1) for x in inputs if x.dim() == 2 and x.dtype in ID_DTYPES]
+    given = request.get("sequenceLength")
+    if given and all(x.size(1) != given for x in inputs):
+        raise Refusal(f"No input has {given}, the sequence length, as its first size.")
+    subject.length = given or next((n for n in ids if n > 1), None)
+    return subject

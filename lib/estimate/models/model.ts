@@ -36,7 +36,9 @@ export interface Model {
   /** Of a trace: the precisions that it holds, and how the model was set up, which outranks the trainer's defaults. */
   traced?: {
     precisions: readonly Precision[];
-    settings: Partial<Pick<Settings, 'precision' | 'checkpointing' | 'torchVersion'>>;
+    settings: Partial<Pick<Settings, 'precision' | 'checkpointing' | 'torchVersion' | 'transformersVersion'>>;
+    /** What the job does that none of its recordings did, for `caveats`. */
+    shortfalls(settings: Settings): string[];
   };
   /** Names of the family's smaller members, largest first. */
   smaller?: readonly string[];

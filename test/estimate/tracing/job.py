@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from watchgpu_trace.recording import WEIGHT_DTYPES
+from watchgpu_trace.variant import HALF_DTYPES
 
 # The package's `Job`, as it is written in a fixture row.
 Job = dict[str, Any]
@@ -24,7 +24,7 @@ class Subject:
 
 
 def weight_dtype(job: Job) -> torch.dtype:
-    return WEIGHT_DTYPES.get(job["precision"], torch.float32)
+    return HALF_DTYPES.get(job["precision"], torch.float32)
 
 
 def image_size(job: Job) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from job import Job, Subject
 from ledger import Ledger
 from torch._subclasses.fake_tensor import FakeTensorMode
 from watchgpu_trace.cuda import emulate_cuda
-from watchgpu_trace.recording import AUTOCAST_DTYPES
+from watchgpu_trace.variant import Variant
 from watchgpu_trace.weights import make_fake
 
 STEPS = 3
@@ -32,7 +32,7 @@ def new_optimizer(name: str, model: torch.nn.Module) -> torch.optim.Optimizer:
 
 
 def train(job: Job, subject: Subject, ledger: Ledger) -> dict[str, int]:
-    dtype = AUTOCAST_DTYPES.get(job["precision"])
+    dtype = Variant(job["precision"]).autocast_dtype
     name = job.get("optimizer")
     optimizer = new_optimizer(name, subject.model) if name else None
     figures = {}

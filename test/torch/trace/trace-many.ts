@@ -20,13 +20,17 @@ export type Answer = { trace: object; failure?: string; measured: Traced; second
 
 /** Files are named from this folder. */
 export async function traceMany(cases: Record<string, Case>): Promise<Record<string, Answer>> {
-  const folder = scratchFolder();
-  const [source, target] = [join(folder, 'cases.json'), join(folder, 'answers.json')];
   const requests = Object.entries(cases).map(([name, { build, buildFor, measure, loss, ...options }]) => {
     const request = requestFrom(join(__dirname, build), { ...options, loss: loss && join(__dirname, loss) });
     return [name, { request, buildFor, measure }];
   });
-  writeFileSync(source, JSON.stringify(Object.fromEntries(requests)));
+  return answersTo(Object.fromEntries(requests));
+}
+
+export async function answersTo<Result = Answer>(requests: Record<string, object>): Promise<Record<string, Result>> {
+  const folder = scratchFolder();
+  const [source, target] = [join(folder, 'cases.json'), join(folder, 'answers.json')];
+  writeFileSync(source, JSON.stringify(requests));
   const env = { ...process.env, PYTHONPATH: ['python', 'test/estimate/tracing'].join(delimiter) };
   const args = ['-B', join(__dirname, 'trace_many.py'), source, target];
   const { code, stderr } = await run(PYTHON, args, env, ROOT, TIMEOUT_MS);

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from job import Subject, weight_dtype
 from measure import measure
+from real_fine_tune import fine_tune
 from watchgpu_trace.__main__ import answer
 from watchgpu_trace.stand_ins import NoLayerDropped
 from watchgpu_trace.subject import load_file, load_function
@@ -54,6 +55,9 @@ def run(case: dict[str, Any]) -> dict[str, Any]:
     result: dict[str, Any] = answer(request)
     if "measure" in case and "trace" in result:
         result["measured"] = measure_directly(request, case["measure"])
+    if "fineTunes" in case and "trace" in result:
+        jobs = case["fineTunes"]
+        result["fineTunes"] = [fine_tune(request["config"], job) for job in jobs]
     return {**result, "seconds": time.process_time() - start}
 
 

@@ -1,32 +1,60 @@
-import { PRECISIONS, type Precision } from '../../../contract/job';
+import { defined } from '../../../contract/defined';
+import type { Precision } from '../../../contract/job';
 import { outOfRange } from '../../../contract/misuse';
+import { ALL_LINEAR } from '../../graph/modules';
+import type { Settings } from '../../settings';
 import type { Model } from '../model';
-import type { TraceFile } from './format';
-import { passOf } from './pass';
+import { FULL_LENGTH_NOTE } from '../transformers/text-model';
+import type { Recording, TraceFile, TraceV2 } from './format';
+import { hasMarks, passOf } from './pass';
 import { readTrace } from './read';
+import { atLength, nearestTo, recordingsOf, shortfallsOf } from './variants';
 
 const WITHOUT_LOSS =
   "The trace has no loss, so the mean of the model's outputs stands for it. A loss over large outputs needs more: trace with one.";
+const STACKED_EXPERTS =
+  'transformers keeps the experts in stacks that are no linear layers, so neither quantization nor lora.targets reaches them.';
 
 export function modelFromTrace(given: object | string): Model {
   const trace = readTrace(given);
-  const { name, torchVersion, recordings, failures } = trace;
-  const precisions = PRECISIONS.filter((precision) => recordings[precision]);
-  const precision = precisionOf(trace, precisions);
-  const hasCheckpoints = recordings[precisions[0]!]!.steps.some((step) => 'checkpoint' in step);
+  const { name, torchVersion, failures } = trace;
+  const facts: Partial<TraceV2> = trace.version === 1 ? {} : trace;
+  const { setup, sequenceLength, checkpoint, transformersVersion, loraTargets = [ALL_LINEAR] } = facts;
+  const recordings = recordingsOf(trace);
+  const first = recordings[0]!;
+  const precisions = [...new Set(recordings.map(({ precision }) => precision))];
+  const checkpointing = hasMarks(first, 'checkpoint');
+  const isCausal = trace.hasLoss && first.linears.some(({ head }) => head === 'next-token');
+  const head = isCausal ? 'causal-lm' : setup?.head;
+  // The model of a config is loaded as a built-in one is. Any other was set up by the user's own code.
+  const settings = setup
+    ? { torchVersion, transformersVersion }
+    : { torchVersion, precision: precisionOf(trace, precisions), checkpointing: checkpointing || undefined };
   return {
     name,
     source: { trace },
-    usualTrainer: 'pytorch',
-    defaults: {},
-    hasCheckpoints,
-    traced: { precisions, settings: { torchVersion, checkpointing: hasCheckpoints, ...(precision && { precision }) } },
-    notes: trace.hasLoss ? [] : [WITHOUT_LOSS],
+    usualTrainer: setup ? 'transformers' : 'pytorch',
+    defaults: defined({ ...tracedIn(setup), sequenceLength, head, loss: isCausal ? 'full' : undefined }),
+    ...(head && { heads: [head] }),
+    hasCheckpoints: checkpointing || hasMarks(first, 'block'),
+    ...(first.linears.length > 0 && { lora: { targets: loraTargets } }),
+    ...(checkpoint && { checkpoint }),
+    caveats: facts.caveats ?? [],
+    traced: {
+      precisions,
+      settings: defined(settings) as Partial<Settings>,
+      shortfalls: (wanted) => shortfallsOf(wanted, recordings),
+    },
+    notes: notesOn(trace, facts, first),
     forward(graph) {
+      checkSetup(graph.settings, setup);
       const wanted = graph.settings.precision;
+      const nearest = nearestTo(graph.settings, recordings);
       // A trainer may validate in a precision that the user never asked for.
-      const recording = recordings[wanted] ?? (graph.isTraining ? undefined : recordings[precisions[0]!]);
-      if (recording) return passOf(recording, graph);
+      if (nearest.length > 0 || !graph.isTraining) {
+        const recording = atLength(graph.settings.sequenceLength, nearest.length > 0 ? nearest : recordings);
+        return passOf(recording, graph, transformersVersion !== undefined);
+      }
       const reason =
         failures[wanted] === undefined ? 'was not traced' : `failed: ${failures[wanted].replace(/\.$/, '')}`;
       throw outOfRange('precision', `one of ${precisions.join(', ')} for this trace (${wanted} ${reason})`, wanted);
@@ -34,9 +62,31 @@ export function modelFromTrace(given: object | string): Model {
   };
 }
 
-/** Null where the trainer's default will do. */
-function precisionOf({ weightDtypes }: TraceFile, precisions: readonly Precision[]): Precision | null {
+function tracedIn(setup: TraceV2['setup']): Model['defaults'] {
+  return { attention: setup?.attention, classes: setup?.classes, imageSize: setup?.imageSize };
+}
+
+function checkSetup(settings: Settings, setup: TraceV2['setup']): void {
+  for (const [option, traced] of Object.entries(defined(tracedIn(setup)))) {
+    const wanted = settings[option as keyof Settings];
+    const [wantedText, tracedText] = [wanted, traced].map((value) => JSON.stringify(value));
+    if (wantedText !== tracedText) {
+      throw outOfRange(option, `${tracedText}, as in this trace; trace again for another`, wanted);
+    }
+  }
+}
+
+function notesOn({ hasLoss }: TraceFile, { setup, sequenceLength }: Partial<TraceV2>, { steps }: Recording): string[] {
+  return [
+    !hasLoss && WITHOUT_LOSS,
+    setup && sequenceLength && FULL_LENGTH_NOTE,
+    setup && steps.some((step) => 'op' in step && step.op === '_grouped_mm') && STACKED_EXPERTS,
+  ].filter((note) => typeof note === 'string');
+}
+
+/** Undefined where the trainer's default will do. */
+function precisionOf({ weightDtypes }: TraceFile, precisions: readonly Precision[]): Precision | undefined {
   const built = weightDtypes.includes('bfloat16') ? 'bf16' : weightDtypes.includes('float16') ? 'fp16' : null;
   if (built !== null && precisions.includes(built)) return built;
-  return precisions.includes('fp32') ? null : precisions[0]!;
+  return precisions.includes('fp32') ? undefined : precisions[0]!;
 }
