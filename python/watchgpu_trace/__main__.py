@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -35,6 +36,8 @@ def answer(request: dict[str, Any], progress: Progress | None = None) -> dict[st
 
 
 def main() -> None:
+    # Imports and passes make millions of objects that last, and little garbage.
+    gc.set_threshold(100_000)
     progress, path = Progress(is_wanted=True), sys.argv[2]
     with open(sys.argv[1], encoding="utf-8") as file:
         request = json.load(file)

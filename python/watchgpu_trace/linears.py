@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from .recorder import Recorder, Step
+from .shortcuts import unseen_fake
 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 # transformers' own spellings of nn.Linear.
@@ -56,12 +57,12 @@ class Opaque(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, width: int, dtype: torch.dtype, *inputs: Any) -> Tensor:
         ctx.layouts = [None if x is None else (x.shape, x.dtype) for x in inputs]
-        return torch.empty(inputs[0].size(0), width, dtype=dtype)
+        return unseen_fake((inputs[0].size(0), width), dtype)
 
     @staticmethod
     def backward(ctx: Any, _gradient: Tensor) -> tuple[Tensor | None, ...]:
         gradients = [
-            torch.empty(layout[0], dtype=layout[1]) if is_needed else None
+            unseen_fake(*layout) if is_needed else None
             for layout, is_needed in zip(ctx.layouts, ctx.needs_input_grad[2:])
         ]
         return None, None, *gradients
@@ -85,8 +86,7 @@ def make_opaque(
         dtype = torch.get_autocast_cpu_dtype() if is_narrowed else x.dtype
         rows = x if x.dim() == 2 else x.reshape(-1, width_in)
         reads = [recorder.number_of(rows)]
-        with recorder.paused():
-            y = Opaque.apply(width_out, dtype, rows, module.weight, module.bias)
+        y = Opaque.apply(width_out, dtype, rows, module.weight, module.bias)
         step = {
             "linear": number,
             "input": recorder.describe(rows),

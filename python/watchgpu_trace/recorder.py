@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import weakref
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -13,7 +11,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .failure import users_line
-from .shortcuts import run_op
+from .shortcuts import run_op, unseen_fake
 from .subject import tensors_in
 
 Step = dict[str, Any]
@@ -36,8 +34,7 @@ class Saved:
 
     def __init__(self, tensor: Tensor, number: int | None) -> None:
         self.number = number
-        self.layout = tensor.shape, tensor.stride()
-        self.dtype = tensor.dtype
+        self.layout = tensor.shape, tensor.dtype, tensor.stride()
 
 
 class Recorder(TorchDispatchMode):
@@ -60,14 +57,6 @@ class Recorder(TorchDispatchMode):
         # By the sequence number of its autograd node.
         self.linear_steps: dict[int, Step] = {}
         self.is_paused = False
-
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        self.is_paused = True
-        try:
-            yield
-        finally:
-            self.is_paused = False
 
     def describe(self, tensor: Tensor) -> int:
         self.tensors.append([dtype_name(tensor), *tensor.shape])
@@ -131,8 +120,7 @@ class Recorder(TorchDispatchMode):
         return saved
 
     def unpack(self, saved: Saved) -> Tensor:
-        with self.paused():
-            tensor = torch.empty_strided(*saved.layout, dtype=saved.dtype)
+        tensor = unseen_fake(*saved.layout)
         if saved.number is not None:
             self.attach(tensor, saved.number)
         return tensor

@@ -125,12 +125,17 @@ def interleave(
     return steps + leaves
 
 
+@functools.lru_cache(maxsize=1)
+def parts_of(model: torch.nn.Module) -> tuple[dict[str, torch.nn.Module], ...]:
+    return linears_of(model), blocks_of(model)
+
+
 def instrument(
     subject: Subject, recorder: Recorder, variant: Variant, repeats: Repeats | None
 ) -> list[Step]:
     """Returns the linear modules. `restored` undoes it."""
     model = subject.model
-    linears = linears_of(model)
+    linears, blocks = parts_of(model)
     last = next(reversed(linears.values()), None)
     head = output_layer(model) or last
     described = []
@@ -142,7 +147,7 @@ def instrument(
         make_opaque(
             recorder, number, module, variant.is_quantized and module is not head
         )
-    for path, module in blocks_of(model).items():
+    for path, module in blocks.items():
         mark_block(recorder, path, module)
         if repeats:
             repeats.skip(module)

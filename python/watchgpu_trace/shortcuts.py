@@ -7,15 +7,30 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor, in_kernel_invocation_manager
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, in_kernel_invocation_manager
 from torch.utils._mode_utils import no_dispatch
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 aten = torch.ops.aten
+CPU = torch.device("cpu")
 
 
 def fresh(x: Any, shape: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
     empty = torch.empty(shape, dtype=dtype or x.dtype, device="meta")
     return FakeTensor(x.fake_mode, empty, x.fake_device)
+
+
+def unseen_fake(
+    shape: Sequence[int], dtype: torch.dtype, strides: Sequence[int] | None = None
+) -> Tensor:
+    """An empty tensor of the active FakeTensorMode, made without a word to any mode."""
+    modes = _get_current_dispatch_mode_stack()
+    mode = next(each for each in modes if isinstance(each, FakeTensorMode))
+    with no_dispatch(), torch._C.DisableTorchFunction():
+        empty = torch.empty(shape, dtype=dtype, device="meta")
+        if strides is not None:
+            empty = torch.empty_strided(shape, strides, dtype=dtype, device="meta")
+        return FakeTensor(mode, empty, CPU)
 
 
 def is_in_order(*tensors: Tensor) -> bool:
@@ -97,6 +112,8 @@ VIEWS = [
     aten.transpose.int,
     aten.unsqueeze.default,
     aten.view.default,
+    aten._unsafe_view.default,
+    aten.expand.default,
 ]
 RULES: dict[Any, Callable[..., Any]] = {
     aten.native_batch_norm.default: batch_norm,

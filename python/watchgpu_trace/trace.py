@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 from typing import Any
 
@@ -80,6 +81,7 @@ def trace(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
         is_config = "config" in request
         subject = (subject_of_config if is_config else subject_of_files)(request)
         mask_as_with_real_tensors()
+        gc.freeze()
         tracer = Tracer(subject, request.get("sequenceLength") is not None)
         variants = variants_in(request, subject)
         for done, variant in enumerate(variants):

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .shortcuts import unseen_fake
+
 
 def to_meta(_module: nn.Module, _name: str, weight: nn.Parameter) -> Tensor | None:
     if weight.is_meta or type(weight) is not nn.Parameter:
@@ -36,9 +38,11 @@ def make_fake(
                 if tensor is None:
                     continue
                 if tensor not in fakes:
-                    fake = torch.empty(tensor.shape, dtype=dtype_of(tensor))
+                    fake = unseen_fake(tensor.shape, dtype_of(tensor))
                     if isinstance(tensor, nn.Parameter):
-                        fake = nn.Parameter(fake, tensor.requires_grad)
+                        # This is what nn.Parameter does to a fake tensor.
+                        vars(fake)["_is_param"] = True
+                        fake.requires_grad = tensor.requires_grad
                     fakes[tensor] = fake
                 table[name] = fakes[tensor]
 
