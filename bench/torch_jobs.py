@@ -1,6 +1,10 @@
 """The Python side of torch.cjs."""
 
+import resource
+import subprocess
+import sys
 import time
+from pathlib import Path
 from typing import Any
 
 
@@ -10,3 +14,22 @@ def resnet50() -> Any:
 
     print(f"imported at {time.time()}")
     return torchvision.models.resnet50()
+
+
+def densenet121() -> Any:
+    import torchvision
+
+    return torchvision.models.densenet121()
+
+
+def write_usage(path: str, arguments: list[str]) -> None:
+    """Runs Python with these arguments, and writes the seconds of CPU and the megabytes that it took."""
+    subprocess.run([sys.executable, *arguments], check=False)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    unit = 1 if sys.platform == "darwin" else 1024
+    seconds = usage.ru_utime + usage.ru_stime
+    Path(path).write_text(f"{seconds} {usage.ru_maxrss * unit / 1e6}")
+
+
+if __name__ == "__main__":
+    write_usage(sys.argv[1], sys.argv[2:])

@@ -62,7 +62,7 @@ class Opaque(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, _gradient: Tensor) -> tuple[Tensor | None, ...]:
         gradients = [
-            unseen_fake(*layout) if is_needed else None
+            torch.empty(layout[0], dtype=layout[1]) if is_needed else None
             for layout, is_needed in zip(ctx.layouts, ctx.needs_input_grad[2:])
         ]
         return None, None, *gradients

@@ -45,7 +45,7 @@ test('plan, watchGpu and runJob take it', async () => {
 
 test.each([
   ['truncated', TEXT.slice(0, 2000), /cut short/],
-  ['newer', TEXT.replace('"version":1', '"version":2'), /has version 2.*Update/],
+  ['newer', TEXT.replace('"version":1', '"version":3'), /has version 3.*Update/],
   ['edited', TEXT.replace('"parameters":[0', '"parameters":[9999'), /parameters\[0\] is damaged/],
 ])('a %s trace is refused, by the library and the command', async (_, text, message) => {
   expect(() => estimate(job(1, text))).toThrow(message);

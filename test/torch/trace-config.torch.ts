@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { estimate, plan, type Job } from '../../lib';
 import type { TraceV2 } from '../../lib/estimate/models/trace/format';
 import { completed, configRequestFrom } from '../../lib/trace/trace-config';
-import { cli } from '../support/cli';
+import { ROOT, run } from '../support/fake';
 import { scratchFolder } from '../support/scratch';
 import { measure, type Traced } from '../support/traced';
 import { answersTo, PYTHON, TIMEOUT_MS } from './trace/trace-many';
@@ -137,7 +137,8 @@ test('the command traces a config by itself, and runs nothing that lies beside i
   const folder = scratchFolder();
   writeFileSync(join(folder, 'config.json'), JSON.stringify({ ...FALCON, auto_map: { AutoModel: 'torch.Model' } }));
   writeFileSync(join(folder, 'torch.py'), 'raise SystemExit(9)');
-  const { code, stdout, stderr } = await cli(`estimate config.json -b 2 --json --python ${PYTHON}`, { cwd: folder });
+  const args = [join(ROOT, 'dist/cli.js'), ...'estimate config.json -b 2 --json --python'.split(' '), PYTHON];
+  const { code, stdout, stderr } = await run(process.execPath, args, process.env, folder, TIMEOUT_MS);
   expect([code, stderr]).toEqual([0, expect.stringContaining('Tracing config.json: fp32 (1 of 2)')]);
   expect(JSON.parse(stdout).parameters).toBe(estimate({ ...BF16, model: modelOf('falcon') }).parameters);
 });

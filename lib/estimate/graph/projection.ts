@@ -51,9 +51,11 @@ function adapted(x: Tensor, output: Tensor, stack: readonly number[], isQuantize
       return linear(input, features, { bias: false, weight });
     });
   const base = isQuantized ? shift(output) : output;
-  const input = dropout(isQuantized && graph.autocast ? x : cast(x, dtype), probability);
-  const update = scale(project('lora_B', project('lora_A', input, rank), sizeOf(output, -1)));
-  return cast(add(base, isQuantized && !graph.autocast ? cast(update, base.dtype) : update), output.dtype);
+  const input = isQuantized && graph.autocast ? x : cast(x, dtype);
+  const update = scale(project('lora_B', project('lora_A', dropout(input, probability), rank), sizeOf(output, -1)));
+  const result = cast(add(base, isQuantized && !graph.autocast ? cast(update, base.dtype) : update), output.dtype);
+  graph.hold(input);
+  return result;
 }
 
 /** PEFT has widened adapters to fp32 since the time of transformers 4.43. */

@@ -35,7 +35,8 @@ export function checkpointing({ settings, profile, model }: Setup): Change | nul
   return { id: 'checkpointing', text: 'turn on gradient checkpointing', job: { checkpointing: true } };
 }
 
-export function fusedAttention({ settings, profile }: Setup): Change | null {
+export function fusedAttention({ settings, profile, model }: Setup): Change | null {
+  if (model.traced) return null;
   if (settings.attention !== 'eager' || !profile.flags.attention || !hasTorch(settings, 2, 0)) return null;
   return { id: 'fused-attention', text: 'use scaled_dot_product_attention', job: { attention: 'sdpa' } };
 }
