@@ -17,7 +17,8 @@ BLOCK = re.compile(r"model\.\d+|layer\d\.\d+")
 
 
 def build(job: Job) -> Subject:
-    subject = (yolo if job["model"].startswith("yolo") else vision).build(job)
+    is_yolo = job["model"].startswith("yolo")
+    subject = yolo.build(job) if is_yolo else vision.build(job)
     if "lora" in job:
         adapt(subject.model, job["lora"])
     for path, module in subject.model.named_modules():
@@ -52,7 +53,11 @@ def row_of(job: Job, subject: Subject, explain: bool = False) -> dict[str, Any]:
     row = {"trainableParameters": sum(w.numel() for w in weights if w.requires_grad)}
     lines = "\n".join(sizes_by_path(subject.model))
     digest = {"pathsDigest": hashlib.sha256(lines.encode()).hexdigest()[:16]}
-    return {**measure(job, subject, explain), **row, **({} if "lora" in job else digest)}
+    return {
+        **measure(job, subject, explain),
+        **row,
+        **({} if "lora" in job else digest),
+    }
 
 
 def jobs() -> list[Job]:
