@@ -9,7 +9,7 @@ import { checkJob } from '../estimate/job-check';
 import type { Model } from '../estimate/models/model';
 import type { TraceV2 } from '../estimate/models/trace/format';
 import { variantOf, type Variant } from '../estimate/models/trace/variants';
-import { checkpointOf } from '../estimate/models/transformers/checkpoint';
+import { checkpointOf, skipsLayers } from '../estimate/models/transformers/checkpoint';
 import { ConfigReader, MOST } from '../estimate/models/transformers/config-reader';
 import type { Settings } from '../estimate/settings';
 import { setUp } from '../estimate/setup';
@@ -99,7 +99,7 @@ function storageOf(config: ConfigReader): { checkpoint: NonNullable<TraceV2['che
   const stored = { ...defined(checkpointOf(textPartOf(config))), ...defined(checkpointOf(config)) };
   // transformers cannot train fp8 weights, so they are widened first.
   if (stored.foreignQuantization === 'fp8') return { checkpoint: { precision: 'bf16' }, caveats: [WIDENED_FP8] };
-  return { checkpoint: stored, caveats: [] };
+  return { checkpoint: stored, caveats: skipsLayers(config) ? ['llm_int8_skip_modules'] : [] };
 }
 
 /** Enough of a model to fill in a job's defaults by. */

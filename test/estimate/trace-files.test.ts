@@ -32,6 +32,11 @@ test('it serves every precision and optimizer', () => {
     expect(estimate({ ...job(1), optimizer }).breakdown.optimizerBytes > 0).toBe(optimizer !== 'sgd');
 });
 
+test('it takes the image size that it was made at, and no other', () => {
+  expect(estimate({ ...job(8), imageSize: 192 }).deviceBytes).toBe(estimate(job(8)).deviceBytes);
+  expect(() => estimate({ ...job(8), imageSize: 384 })).toThrow(/trace again/);
+});
+
 test('plan, watchGpu and runJob take it', async () => {
   const { maxBatchSize } = plan(job(5000), { gpu: 'T4' });
   expect([0, 1].map((more) => estimate(job(maxBatchSize + more), { gpu: 'T4' }).verdict)).toEqual(['fits', 'tight']);

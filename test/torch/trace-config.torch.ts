@@ -104,7 +104,7 @@ test.each(Object.entries(FINE_TUNES).flatMap(([name, [, ...jobs]]) => jobs.map((
 test.each<[string, Settings]>([
   ['eager', { ...BF16, attention: 'eager', sequenceLength: 8192 }],
   ['quantized', { ...AMP, quantization: 'nf4', lora: ALL }],
-  ['llama', { ...BF16, quantization: 'nf4-double', lora: ALL, checkpointing: true }],
+  ['llama', { ...BF16, quantization: 'nf4-double', lora: ALL }],
   ['llama', { ...BF16, quantization: 'int8', loss: 'chunked' }],
   ['llama', { ...BF16, loss: 'fused' }],
   ['llama', { ...BF16, gpus: 4, sharding: 'fsdp' }],

@@ -40,6 +40,8 @@ export interface Model {
   traced?: {
     precisions: readonly Precision[];
     settings: Partial<Pick<Settings, 'precision' | 'checkpointing' | 'torchVersion' | 'transformersVersion'>>;
+    /** Whether its inputs have these sizes. */
+    isMadeAt(sizes: Pick<Job, 'imageSize' | 'sequenceLength'>): boolean;
     /** What the job does that none of its recordings did, for `caveats`. */
     shortfalls(settings: Settings): string[];
   };

@@ -1,5 +1,5 @@
 import { defined } from '../../../contract/defined';
-import type { Precision } from '../../../contract/job';
+import type { Job, Precision } from '../../../contract/job';
 import { outOfRange } from '../../../contract/misuse';
 import { ALL_LINEAR } from '../../graph/modules';
 import type { Settings } from '../../settings';
@@ -43,6 +43,7 @@ export function modelFromTrace(given: object | string): Model {
     traced: {
       precisions,
       settings: defined(settings) as Partial<Settings>,
+      isMadeAt: (sizes) => isMadeAt(sizes, first),
       shortfalls: (wanted) => shortfallsOf(wanted, recordings),
     },
     notes: notesOn(trace, facts, first),
@@ -74,6 +75,16 @@ function checkSetup(settings: Settings, setup: TraceV2['setup']): void {
       throw outOfRange(option, `${tracedText}, as in this trace; trace again for another`, wanted);
     }
   }
+}
+
+function isMadeAt(wanted: Pick<Job, 'imageSize' | 'sequenceLength'>, { inputs, tensors }: Recording): boolean {
+  const { imageSize, sequenceLength } = wanted;
+  const shapes = inputs.map((number) => tensors[number]!.slice(2));
+  const sides = typeof imageSize === 'number' ? [imageSize, imageSize] : imageSize;
+  return (
+    (!sides || shapes.some((shape) => shape.length > 2 && String(shape.slice(-2)) === String(sides))) &&
+    (!sequenceLength || shapes.some((shape) => shape[0] === sequenceLength))
+  );
 }
 
 function notesOn({ hasLoss }: TraceFile, { setup, sequenceLength }: Partial<TraceV2>, { steps }: Recording): string[] {
