@@ -11,9 +11,11 @@ import { estimatePage } from '../report/html/estimate-page';
 import { htmlOption, writeReport } from './html-report';
 import { addJobFlags, gpuFrom, jobFrom, observation, type JobFlags } from './job-flags';
 import { EXIT_BAD_NEWS, print, printJson } from './output';
+import { withTrace } from './traced-job';
 
 interface EstimateFlags extends JobFlags {
   model?: string;
+  python?: string;
   gpu?: string;
   device?: string;
   observed?: Observation[];
@@ -37,6 +39,7 @@ export function defineEstimate(program: Command): void {
     .argument('[model|file]', "a launch file; a model's name, hub name, file or folder; or its parameters, as in 363M")
     .argument('[command...]', 'after --, a training command, which is read and not run')
     .option('--model <model>', "in place of the file's or the command's")
+    .option('--python <path>', 'the Python that you train with, for a config that is not built in')
     .option('--gpu <name|size>', 'such as T4, "RTX 3090" or 24GB')
     .addOption(
       new Option('-d, --device <index|uuid>', "one of this machine's GPUs, as full as it is now").conflicts('gpu'),
@@ -56,14 +59,15 @@ export function defineEstimate(program: Command): void {
 }
 
 async function runEstimate(_first: unknown, _rest: unknown, flags: EstimateFlags, command: Command): Promise<void> {
-  const { gpu: gpuName, device, observed, list, plan: wantsPlan, json: isAskedHere, html, ...jobFlags } = flags;
+  const { gpu: gpuName, device, observed, list, plan: wantsPlan, json: isAskedHere, html, python, ...jobFlags } = flags;
   const json = isAskedHere ?? command.parent!.opts<EstimateFlags>().json;
   if (list) {
     const names = list === 'models' ? modelNames() : CARDS.map(fullName);
     return json ? printJson(names) : print(names.map((text) => ({ text })));
   }
-  const { job, name } = await jobOf(command, jobFlags);
+  const { job: given, name } = await jobOf(command, jobFlags);
   const gpu = await gpuFrom(gpuName, device);
+  const job = await withTrace(given, name, python);
   const result = estimate(job, { gpu, observed });
   const needsPlan = (json && wantsPlan) || (result.verdict !== null && (!json || html !== undefined));
   const advice = needsPlan ? plan(job, { gpu: gpu!, observed }) : null;
