@@ -60,9 +60,11 @@ function commandOf(words: readonly string[], trainer: Trainer, reading: Reading)
 
 /** How many GPUs torchrun, accelerate or deepspeed is told to use. 1 without such a flag; null for `auto` or `gpu`. */
 export function launchedProcesses(words: readonly string[]): number | null {
-  if (!words.some((word) => /(?:torchrun|torch\.distributed\.\w+|accelerate|deepspeed)$/.test(word))) return 1;
+  // The Trainer has a flag named --deepspeed.
+  const programs = words.filter((word) => !word.startsWith('-'));
+  if (!programs.some((word) => /(?:torchrun|torch\.distributed\.\w+|accelerate|deepspeed)$/.test(word))) return 1;
   const at = words.findIndex((word) => PROCESS_COUNT.test(word));
-  if (at < 0) return words.some((word) => /(?:accelerate|deepspeed)$/.test(word)) ? null : 1;
+  if (at < 0) return programs.some((word) => /(?:accelerate|deepspeed)$/.test(word)) ? null : 1;
   const count = PROCESS_COUNT.exec(words[at]!)![1] ?? words[at + 1] ?? '';
   return /^[1-9]\d{0,3}$/.test(count) ? Number(count) : null;
 }

@@ -165,6 +165,7 @@ describe('a plan', () => {
   test.each<[string, Partial<Job>, number, Partial<Job>]>([
     ['sharding', { gpus: 8 }, 4, { sharding: 'fsdp' }],
     ['sharding', { ...configured({ num_hidden_layers: 40 }), gpus: 8, sharding: 'zero1' }, 12, { sharding: 'zero3' }],
+    ['sharding', { gpus: 8, autocast: true }, 4.5, { sharding: 'fsdp', precision: 'amp-bf16' }],
     ['offload', { gpus: 2, sharding: 'zero2' }, 5, { offload: ['optimizer'] }],
     ['half-weights', { precision: 'fp32' }, 7, { precision: 'bf16' }],
     ['paged-optimizer', {}, 3.5, { optimizer: 'paged-adamw-8bit' }],

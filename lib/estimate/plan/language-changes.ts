@@ -46,15 +46,21 @@ export function sharding(setup: Setup, gpus = setup.settings.gpus): Change | nul
   if (gpus === 1 || !canSet(setup, 'sharding')) return null;
   const next = settings.zero ? 'zero3' : 'fsdp';
   const way = next === 'fsdp' ? 'FSDP' : 'ZeRO stage 3';
+  // Under mixed precision, accelerate widens the weights that FSDP trains.
+  const isWidened = next === 'fsdp' && settings.sharding === null && settings.autocast && !settings.lora;
+  const job: Change['job'] = {
+    sharding: next,
+    ...(isWidened && { precision: settings.precision === 'fp16' ? 'amp-fp16' : 'amp-bf16' }),
+  };
   if (gpus !== settings.gpus) {
     return {
       id: 'more-gpus',
       text: `shard the model over ${gpus} such GPUs with ${way}`,
-      job: { gpus, sharding: next },
+      job: { gpus, ...job },
     };
   }
   const text = `shard the model over the ${gpus} GPUs with ${way}`;
-  return settings.sharding === next ? null : { id: 'sharding', text, job: { sharding: next } };
+  return settings.sharding === next ? null : { id: 'sharding', text, job };
 }
 
 export function lora({ settings, model, profile }: Setup): Change | null {
