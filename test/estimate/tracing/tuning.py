@@ -21,9 +21,9 @@ def build(job: Job) -> Subject:
     subject = yolo.build(job) if is_yolo else vision.build(job)
     if "lora" in job:
         adapt(subject.model, job["lora"])
+    for path in job.get("frozen", []):
+        subject.model.get_submodule(path).requires_grad_(False)
     for path, module in subject.model.named_modules():
-        if any(f".{name}." in f".{path}." for name in job.get("frozen", [])):
-            module.requires_grad_(False)
         if job.get("checkpointing") and BLOCK.fullmatch(path):
             module.forward = functools.partial(
                 checkpoint, module.forward, use_reentrant=False
