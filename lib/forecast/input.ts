@@ -8,20 +8,21 @@ import {
   wrongType,
 } from '../contract/misuse';
 
-const MOST_POINTS = 5_000_000;
+const POINTS = { max: 5_000_000 };
+const CAPACITY = { min: 1 };
 const BYTES = { min: 0 };
 
 export function checkForecastOptions(options: ForecastOptions): void {
   checkOptionNames('forecast', options, ['capacityBytes', 'endsAt', 'axis']);
-  checkNumber('capacityBytes', options.capacityBytes, { min: 1 });
+  checkNumber('capacityBytes', options.capacityBytes, CAPACITY);
   if (options.endsAt !== Infinity) checkOptionalNumber('endsAt', options.endsAt ?? undefined);
   if (options.axis !== undefined) checkOneOf('axis', options.axis, ['epoch', 'step', 'seconds']);
 }
 
 /** Checks the points and puts them in order, joining those that share a place. */
 export function orderedPoints(points: readonly MemoryPoint[]): MemoryPoint[] {
-  checkArray('points', points, { max: MOST_POINTS });
-  for (let i = 0; i < points.length; i++) checkPoint(points[i], i);
+  checkArray('points', points, POINTS);
+  for (let i = 0; i < points.length; i++) if (!isPlainlySound(points[i])) checkPoint(points[i], i);
 
   const ordered: MemoryPoint[] = [];
   for (const point of points.toSorted((a, b) => a.at - b.at)) {
@@ -30,6 +31,13 @@ export function orderedPoints(points: readonly MemoryPoint[]): MemoryPoint[] {
     else if (point.usedBytes > previous.usedBytes) ordered[ordered.length - 1] = point;
   }
   return ordered;
+}
+
+/** A schema takes longer over a point than the whole forecast does, so it sees only those that may be faulty. */
+function isPlainlySound(point: MemoryPoint | null | undefined): boolean {
+  const isSize = (value: unknown): boolean =>
+    typeof value === 'number' && value >= 0 && value <= Number.MAX_SAFE_INTEGER;
+  return typeof point === 'object' && isSize(point?.at) && isSize(point?.usedBytes) && isSize(point?.floorBytes ?? 0);
 }
 
 function checkPoint(point: MemoryPoint | null | undefined, index: number): void {

@@ -39,7 +39,7 @@ const OF_LOADING = /\b(?:Loading|Downloading|Fetching|Capturing|Resolving|Tokeni
 const MENDERS = ofEveryTrainer(({ mendCutLine }) => mendCutLine);
 /** Peak counters only ever rise, and so say nothing. */
 const LOGGED_USE =
-  /(?<!(?:max|peak|free|total|cpu|host)[\w ]{0,20})(?:allocated(?: memory)?|vram|(?:gpu|cuda)[ _]?mem(?:ory)?)(?:[ _](?:used|usage))?(?: ?\(([MG])i?B\))?[:= ]{1,4}(\d{1,9}(?:\.\d{1,20})?)(?: ?([MG])(?:i?B)?\b)?/i;
+  /(?=allocated|vram|gpu|cuda)(?<!(?:max|peak|free|total|cpu|host)[\w ]{0,20})(?:allocated(?: memory)?|vram|(?:gpu|cuda)[ _]?mem(?:ory)?)(?:[ _](?:used|usage))?(?: ?\(([MG])i?B\))?[:= ]{1,4}(\d{1,9}(?:\.\d{1,20})?)(?: ?([MG])(?:i?B)?\b)?/i;
 
 /** `skipped` holds the lines of failure messages, whose figures are not a log of use. */
 export function readActivity(lines: readonly LogLine[], skipped: ReadonlySet<number>): Activity {

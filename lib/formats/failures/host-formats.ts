@@ -108,7 +108,7 @@ const OTHER: MessageFormat[] = [
     id: 'mention',
     kind: 'mention',
     // Not the code that handles it, which tracebacks quote.
-    sign: /(?<!["'](?:CUDA )?|except [\w.(]{0,20})(?:out[ -]of[ -]memory|OutOfMemoryError|ResourceExhaustedError)/i,
+    sign: /(?=out[ -]of[ -]memory|OutOfMemoryError|ResourceExhaustedError)(?<!["'](?:CUDA )?|except [\w.(]{0,20})/i,
   },
   {
     // Wording that no entry knows must not pass for an error of another kind.
@@ -138,7 +138,7 @@ const OTHER: MessageFormat[] = [
   {
     id: 'exception',
     kind: 'error',
-    sign: /(?<!except [\w.]{0,60})(?:[a-zA-Z](?:Error|Exception)(?:: | \(see |:?$)|\b(?:Error|Exception): )|Assertion .{1,200} failed|Check failed: |GGML_ASSERT|Segmentation fault|CUDA error/,
+    sign: /(?=[a-zA-Z](?:Error|Exception)(?:: | \(see |:?$)|\b(?:Error|Exception): )(?<!except [\w.]{0,60})|Assertion .{1,200} failed|Check failed: |GGML_ASSERT|Segmentation fault|CUDA error/,
   },
   {
     id: 'trouble',

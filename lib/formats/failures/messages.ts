@@ -30,6 +30,8 @@ const DETAIL_REACH = 2000;
 /** 2^64 stands for unknown or unlimited. */
 const NO_LIMIT = 2 ** 63;
 const ITEM_BYTES: Readonly<Record<string, number>> = { bool: 1, half: 2, double: 8 };
+/** Compiling the formats takes longer than reading a log with them. */
+const patterns = new Map<string, RegExp>();
 
 /** In the order of the log. */
 export function readMessages(transcript: Transcript): Message[] {
@@ -59,12 +61,13 @@ function readLines({ lines }: Transcript, format: MessageFormat, sign: RegExp, t
 
 function readSqueezed(transcript: Transcript, format: MessageFormat, sign: string, taken: Uint8Array): Message[] {
   const matches: RegExpExecArray[] = [];
-  for (const match of transcript.squeezed.matchAll(squeezedPattern(sign, 'g'))) {
+  const pattern = compiled(sign, 'g');
+  for (let match; (match = pattern.exec(transcript.squeezed));) {
     if (taken.subarray(match.index, endOf(match)).includes(1)) continue;
     if (format.kind !== 'context') taken.fill(1, match.index, endOf(match));
     if (matches.push(match) > 2 * MOST_MESSAGES) matches.splice(0, MOST_MESSAGES);
   }
-  const details = matches.length === 0 ? [] : (format.details ?? []).map((detail) => squeezedPattern(detail));
+  const details = matches.length === 0 ? [] : (format.details ?? []).map((detail) => compiled(detail));
   return matches.map((match, i) => {
     const start = endOf(match);
     const rest = transcript.squeezed.slice(start, Math.min(start + DETAIL_REACH, matches[i + 1]?.index ?? Infinity));
@@ -73,6 +76,12 @@ function readSqueezed(transcript: Transcript, format: MessageFormat, sign: strin
     const last = transcript.indexAt(start + Math.max(0, ...found.map(endOf)) - 1);
     return { ...format, first: transcript.indexAt(match.index), last, sizes: sizesOf(groups) };
   });
+}
+
+function compiled(source: string, flags = ''): RegExp {
+  const key = `${flags}/${source}`;
+  if (!patterns.has(key)) patterns.set(key, squeezedPattern(source, flags));
+  return Object.assign(patterns.get(key)!, { lastIndex: 0 });
 }
 
 function endOf(match: RegExpExecArray): number {
