@@ -16,7 +16,9 @@ const CONTEMPORARY_TRANSFORMERS = ['4.30', '4.36', '4.39', '4.42', '4.45', '4.47
 
 export function defaultsOf(job: Job, { defaults, traced, checkpoint }: Model, profile: Profile): Defaults {
   const torchVersion = job.torchVersion ?? traced?.settings.torchVersion ?? profile.defaults.torchVersion;
-  const transformersVersion = checkpoint ? (job.transformersVersion ?? traced?.settings.transformersVersion ?? transformersBeside(torchVersion)) : null;
+  const transformersVersion = checkpoint
+    ? (job.transformersVersion ?? traced?.settings.transformersVersion ?? transformersBeside(torchVersion))
+    : null;
   const own = (defaults.loss && profile.textDefaults) || {};
   // transformers 4 loaded every checkpoint in fp32, unless it was quantized.
   const quantization = job.quantization ?? checkpoint?.quantization ?? null;

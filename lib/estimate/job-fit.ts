@@ -36,7 +36,9 @@ export function checkFits(job: Job, { head, quantization, sharding, offload }: S
   if (head !== null && !model.heads?.includes(head)) {
     throw outOfRange('head', `one of ${model.heads?.join(', ')} for ${model.name}`, head);
   }
-  const fixed = TRACED_IN.find((name) => !(name in model.defaults) && model.traced?.isMadeAt({ [name]: job[name] }) === false);
+  const fixed = TRACED_IN.find(
+    (name) => !(name in model.defaults) && model.traced?.isMadeAt({ [name]: job[name] }) === false,
+  );
   if (fixed)
     throw outOfRange(
       fixed,

@@ -46,7 +46,11 @@ export function checkPython({ python }: PythonOptions): void {
 }
 
 /** The answer goes to a file, where nothing that the user's code prints can reach it. Returns how Python ended. */
-export async function runTracer(kind: 'config' | 'files', paths: [request: string, answer: string], options: PythonOptions): Promise<string> {
+export async function runTracer(
+  kind: 'config' | 'files',
+  paths: [request: string, answer: string],
+  options: PythonOptions,
+): Promise<string> {
   const { python = process.env.WATCHGPU_PYTHON || 'python3', onOutput, onProgress, signal } = options;
   // -B writes no __pycache__, here or beside the user's file. With no GPU in sight, that file cannot take memory on one.
   const child = spawn(python, ['-B', '-u', '-c', LAUNCHER, kind, pythonFolder(), ...paths], {

@@ -69,7 +69,8 @@ export function requestFrom(build: string, options: TraceOptions): TraceRequest 
   }
   checkArray('precisions', precisions, { min: 1, max: 100 });
   for (const precision of precisions) checkOneOf('precisions', precision, PRECISIONS);
-  if (sequenceLength !== undefined) checkNumber('sequenceLength', sequenceLength, { min: 2, max: LARGEST_SIZE, integer: true });
+  if (sequenceLength !== undefined)
+    checkNumber('sequenceLength', sequenceLength, { min: 2, max: LARGEST_SIZE, integer: true });
   checkPython(options);
   return {
     build: place,

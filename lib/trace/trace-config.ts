@@ -61,7 +61,7 @@ export function configRequestFrom(config: object, given: Partial<Job> = {}): Con
   };
   return {
     config,
-    options: defined(chosen) as ConfigRequest['options'],
+    options: defined(chosen),
     variants: variantsFor(settings),
     variantsBefore5: variantsFor(settingsWith('4.57')),
   };
@@ -87,7 +87,8 @@ function checkIsOfTransformers(config: ConfigReader): void {
   }
   // A slip here would have Python building layers for hours.
   for (const part of [config, textPartOf(config)]) {
-    for (const [key, most] of Object.entries(SIZE_LIMITS)) if (typeof part.raw(key) === 'number') part.size(key, 1, most);
+    for (const [key, most] of Object.entries(SIZE_LIMITS))
+      if (typeof part.raw(key) === 'number') part.size(key, 1, most);
   }
 }
 
@@ -111,7 +112,13 @@ function outlineOf(config: ConfigReader, job: Job): Model {
   return {
     name: 'this model',
     usualTrainer: 'transformers',
-    defaults: { sequenceLength: undefined, imageSize: undefined, head, attention: 'sdpa', ...(isCausal && { loss: 'full' }) },
+    defaults: {
+      sequenceLength: undefined,
+      imageSize: undefined,
+      head,
+      attention: 'sdpa',
+      ...(isCausal && { loss: 'full' }),
+    },
     ...(head && { heads: [head] }),
     hasCheckpoints: true,
     lora: { targets: [] },

@@ -80,7 +80,9 @@ class Backward:
         linear = self.recorder.linear_steps.get(self.nodes[-1][0])
         if linear is not None and taken:
             edges = zip(LINEAR_EDGES, node.next_functions)
-            slots = {name: self.slots[edge] for name, edge in edges if edge in self.slots}
+            slots = {
+                name: self.slots[edge] for name, edge in edges if edge in self.slots
+            }
             linear["gradients"] = {"output": next(iter(taken)), **slots}
         # What follows, until the next node, is autograd summing gradients.
         self.recorder.ops = []

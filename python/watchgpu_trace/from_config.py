@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import re
 import sys
@@ -41,6 +42,26 @@ def cleaned(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     return {k: cleaned(v) for k, v in value.items() if not LEFT_OUT.fullmatch(k)}
+
+
+def with_floats(value: Any, key: str, is_under: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {k: with_floats(v, key, is_under or k == key) for k, v in value.items()}
+    if isinstance(value, list):
+        return [with_floats(each, key, is_under) for each in value]
+    return float(value) if is_under and type(value) is int else value
+
+
+def config_of(kind: Any, fields: dict[str, Any]) -> Any:
+    """JavaScript has made 1 of each 1.0, and transformers refuses an int where it wants a float."""
+    try:
+        return kind.from_dict(copy.deepcopy(fields))
+    except Exception as error:
+        key = re.search(r"field '(\w+)'", str(error))
+        mended = with_floats(fields, key[1]) if key else fields
+        if "float" not in str(error) or repr(mended) == repr(fields):
+            raise
+    return config_of(kind, mended)
 
 
 def class_name_in(kinds: tuple[str, ...], model_type: str) -> str | None:
@@ -87,17 +108,19 @@ def build(fields: dict[str, Any], options: dict[str, Any]) -> nn.Module:
             f"transformers {version} in {sys.executable} does not know {model_type}. {advice}."
         )
     transformers.logging.set_verbosity_error()
-    config = transformers.CONFIG_MAPPING[model_type].from_dict(cleaned(fields))
+    config = config_of(transformers.CONFIG_MAPPING[model_type], cleaned(fields))
+    kind = class_of(transformers, config, options.get("head"))
     for part in (config, getattr(config, "text_config", None) or config):
         part.use_cache = False
         # A classifier refuses a batch without it, and training scripts set it.
-        if getattr(part, "pad_token_id", None) is None and options.get("head"):
+        if getattr(part, "pad_token_id", None) is None and CLASSIFIER.search(
+            kind.__name__
+        ):
             part.pad_token_id = 0
     if "classes" in options:
         config.num_labels = options["classes"]
     attention = options.get("attention")
     kernel = {"flash": "sdpa"}.get(attention or "", attention)
-    kind = class_of(transformers, config, options.get("head"))
     with torch.device("meta"):
         model = kind._from_config(
             config, **({"attn_implementation": kernel} if kernel else {})
@@ -160,12 +183,14 @@ def subject_of_config(request: dict[str, Any]) -> Subject:
     model = build(request["config"], options)
     head, config = head_of(model), model.config
     limits = [learned_positions(model), USUAL_LENGTHS.get(head, USUAL_LENGTHS[None])]
-    usual = min(filter(None, limits + text_settings(model, ("max_position_embeddings",))))
+    usual = min(
+        filter(None, [*limits, *text_settings(model, ("max_position_embeddings",))])
+    )
     length = options.get("sequenceLength", usual)
     inputs = inputs_of(model, length, options.get("imageSize"))
     shapes = {each["name"]: each["shape"] for each in inputs}
     subject = Subject(model, described_batch(inputs))
-    subject.has_fixed_media = True
+    subject.is_from_config = True
     subject.has_windows = options.get("attention") != "flash"
     if [length] in shapes.values():
         subject.length = length

@@ -81,8 +81,8 @@ class Generalizer:
         try:
             passes = self.passes(variant, points, skips)
             tensors = fit(passes)
-        except Exception:
-            if not skips:
+        except Exception as error:
+            if not skips or isinstance(error, Refusal):
                 raise
             # A model may not bear the loss of its blocks. If the fault is another, it comes again.
             return self.learn(variant, points, False)

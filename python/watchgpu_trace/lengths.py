@@ -19,9 +19,14 @@ class LengthRange:
     least: int
     most: int | None
 
-    def probes(self, own: int | None) -> list[int]:
+    def probes(self, own: int | None, may_be_limit: bool) -> list[int]:
         """Four, or none if there is no room. They reach to `own`, in case that the ops change on the way."""
         lengths = self.shortest_probes()
+        if may_be_limit and own and self.least + SHORTEST_RANGE <= own + 1:
+            # The user's model may have room for no more tokens than it was given.
+            lengths = LengthRange(
+                self.least, min(own, self.most or own)
+            ).shortest_probes()
         if lengths and own and lengths[-1] + ALIGNMENT <= own <= (self.most or own):
             lengths[2] = own - own % ALIGNMENT
         return lengths

@@ -17,7 +17,20 @@ from .subject import tensors_in
 Step = dict[str, Any]
 
 DEVICE = torch.ops.prim.device.default
-BLAS_OPS = {*"mm addmm bmm baddbmm addbmm mv addmv dot vdot _grouped_mm".split()}
+BLAS_OPS = {
+    *[
+        "mm",
+        "addmm",
+        "bmm",
+        "baddbmm",
+        "addbmm",
+        "mv",
+        "addmv",
+        "dot",
+        "vdot",
+        "_grouped_mm",
+    ]
+}
 
 
 def storage_key(tensor: Tensor) -> int:

@@ -55,7 +55,9 @@ class Recording:
         """The user's line that made a tensor in the forward pass."""
         steps = (step for step in self.facts["steps"] if "node" not in step)
         pairs = zip(steps, self.ops)
-        return next((at for op, (_, at) in pairs if number in op.get("makes", [])), None)
+        return next(
+            (at for op, (_, at) in pairs if number in op.get("makes", [])), None
+        )
 
 
 @functools.cache
@@ -213,7 +215,11 @@ def record(
         with restored(subject.model), mode:
             make_fake(subject.model, dtype_under(variant, is_mixed))
             batch = tree_map_only(
-                Tensor, lambda x: torch.empty(subject.shape_at(x, point.length), dtype=input_dtype(x)), batch
+                Tensor,
+                lambda x: torch.empty(
+                    subject.shape_at(x, point.length), dtype=input_dtype(x)
+                ),
+                batch,
             )
             return run_pass(subject, batch, variant, point, skips)
     finally:

@@ -7,7 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, in_kernel_invocation_manager
+from torch._subclasses.fake_tensor import (
+    FakeTensor,
+    FakeTensorMode,
+    in_kernel_invocation_manager,
+)
 from torch.utils._mode_utils import no_dispatch
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
@@ -60,7 +64,9 @@ def batch_norm_backward(gradient: Tensor, x: Tensor, weight: Any, *rest: Any) ->
     return gradients_of((x, weight, weight), rest[-1]) if suits else None
 
 
-def convolution_backward(gradient: Tensor, x: Tensor, weight: Tensor, *rest: Any) -> Any:
+def convolution_backward(
+    gradient: Tensor, x: Tensor, weight: Tensor, *rest: Any
+) -> Any:
     if not is_in_order(gradient, x, weight):
         return None
     bias = fresh(weight, gradient.shape[1:2]) if rest[-1][2] else None

@@ -5,11 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple, Union
+from typing import Any, NamedTuple
 
 Shape = tuple[int, ...]
-# A constant, or the factors of the first few of `terms_at`.
-Size = Union[int, tuple[float, ...]]
 
 # Two fix a line and the third checks it. A batch of 1 takes shortcuts, and models that
 # split a batch into halves or groups of four need it to divide.
@@ -24,7 +22,8 @@ class Point(NamedTuple):
 
 def points_for(lengths: Sequence[int] = ()) -> tuple[Point, ...]:
     """As many as there are terms, and one more that checks them. It takes four lengths, or none."""
-    *fitted, last = lengths or [None]
+    given: list[int | None] = [*lengths] or [None]
+    *fitted, last = given
     grid = [Point(b, length) for length in fitted or [last] for b in (SMALL, LARGE)]
     return (*grid, Point(CHECK, last))
 
@@ -35,8 +34,10 @@ def terms_at(point: Point) -> list[int]:
 
 
 @functools.cache
-def size_through(points: tuple[Point, ...], values: Shape) -> Size | None:
-    """None if the last value is not where the others say."""
+def size_through(
+    points: tuple[Point, ...], values: Shape
+) -> int | tuple[float, ...] | None:
+    """A constant, or factors of the first few of `terms_at`. None if the last value is not where the others say."""
     if len(set(values)) == 1:
         return values[0]
     count = len(points) - 1

@@ -91,8 +91,7 @@ class Subject:
         # The number of tokens in the inputs as they were given, if they have any.
         self.length: int | None = None
         self.has_windows = True
-        # Its images or sounds keep their size, even one that equals the length.
-        self.has_fixed_media = False
+        self.is_from_config = False
         # More fields for the trace.
         self.facts: dict[str, Any] = {}
 
@@ -109,7 +108,8 @@ class Subject:
 
     def shape_at(self, x: Tensor, length: int | None) -> list[int]:
         """The sequence follows the batch dimension. A mask may have it more than once."""
-        if length is None or x.dim() > 2 and x.is_floating_point() and self.has_fixed_media:
+        # A config's images and sounds keep their size, even one that equals the length.
+        if length is None or (self.is_from_config and x.is_floating_point()):
             return list(x.shape)
         last = 1 if x.is_floating_point() else x.dim()
         return [

@@ -52,7 +52,7 @@ class Tracer:
         return [{**variant.facts(), **only, **facts}]
 
     def over(self, variant: Variant, lengths: LengthRange) -> dict[str, Any]:
-        probes = lengths.probes(self.subject.length)
+        probes = lengths.probes(self.subject.length, not self.subject.is_from_config)
         if not probes:
             raise Refusal("The model takes too few tokens to vary their number.")
         facts = self.generalizer.facts(variant, points_for(probes))

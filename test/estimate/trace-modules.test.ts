@@ -60,8 +60,14 @@ test('any number changed gives an estimate or a clear error', () => {
 
 test.each<[Partial<Job>, object]>([
   [{}, { precision: 'bf16', autocast: false }],
-  [{ autocast: true, quantization: 'nf4' }, { precision: 'bf16', autocast: true, isQuantized: true }],
-  [{ precision: 'amp-fp16', gpus: 2, sharding: 'fsdp' }, { precision: 'fp16', autocast: true }],
+  [
+    { autocast: true, quantization: 'nf4' },
+    { precision: 'bf16', autocast: true, isQuantized: true },
+  ],
+  [
+    { precision: 'amp-fp16', gpus: 2, sharding: 'fsdp' },
+    { precision: 'fp16', autocast: true },
+  ],
   [{ transformersVersion: '4.51' }, { precision: 'fp32' }],
 ])('a config is traced as %j runs it', (job, variant) => {
   expect(configRequestFrom(OTHER, job).variants[0]).toMatchObject(variant);
@@ -84,8 +90,13 @@ test('the command traces a config that is not built in, or says how to', async (
   const script = `for last; do :; done\n{ printf '{"trace":'; cat "${FIXTURE}"; echo '}'; } > "$last"`;
   const progress = `echo '{"stage": "tracing", "precision": "bf16", "done": 0, "total": 1, "modules": 33}' >&3`;
   writeFileSync(python, `#!/bin/sh\n${progress}\n${script}\n`, { mode: 0o755 });
-  const [traced, refused] = await Promise.all([python, '/no/python'].map((each) => cli(`${estimating} --python ${each}`)));
+  const [traced, refused] = await Promise.all(
+    [python, '/no/python'].map((each) => cli(`${estimating} --python ${each}`)),
+  );
   expect(traced.stderr).toMatch(/Tracing .*config.json: bf16 \(1 of 1\)/);
   expect(JSON.parse(traced.stdout).allocatedBytes).toBe(estimate(JOB).allocatedBytes);
-  expect([refused.code, refused.stderr]).toEqual([2, expect.stringMatching(/granite is not built in.*WATCHGPU_PYTHON/)]);
+  expect([refused.code, refused.stderr]).toEqual([
+    2,
+    expect.stringMatching(/granite is not built in.*WATCHGPU_PYTHON/),
+  ]);
 });

@@ -46,6 +46,12 @@ const ARCHITECTURES: [build: string, inputs: Inputs, job: Settings, loss?: strin
   ],
   ['CheckpointedEncoder', [[256, 512]], { batchSize: 33, precision: 'amp-fp16', optimizer: 'adam' }],
   ['Contrastive', [[256], [256]], { batchSize: 4096, precision: 'fp32', optimizer: 'adam' }],
+  [
+    'SmallGpt',
+    [whole([256]), whole([256])],
+    { batchSize: 9, sequenceLength: 201, precision: 'amp-bf16', optimizer: 'adam' },
+    CROSS_ENTROPY,
+  ],
   ['Vae', [[3, 256, 256]], { batchSize: 1, precision: 'amp-fp16', optimizer: 'adam' }],
 ];
 

@@ -12,10 +12,25 @@ import { answersTo, PYTHON, TIMEOUT_MS } from './trace/trace-many';
 type Settings = Omit<Job, 'model'>;
 
 const TOLERANCE = 0.03;
-const SIZES = { hidden_size: 512, intermediate_size: 1408, num_hidden_layers: 4, num_attention_heads: 8, vocab_size: 3000 };
-const config = (model_type: string, architecture: string, more: object) => ({ model_type, architectures: [architecture], ...more });
+const SIZES = {
+  hidden_size: 512,
+  intermediate_size: 1408,
+  num_hidden_layers: 4,
+  num_attention_heads: 8,
+  vocab_size: 3000,
+};
+const config = (model_type: string, architecture: string, more: object) => ({
+  model_type,
+  architectures: [architecture],
+  ...more,
+});
 const LLAMA = config('llama', 'LlamaForCausalLM', { ...SIZES, num_key_value_heads: 2, tie_word_embeddings: true });
-const FALCON = config('falcon', 'FalconForCausalLM', { hidden_size: 512, num_hidden_layers: 3, num_attention_heads: 8, vocab_size: 3000 });
+const FALCON = config('falcon', 'FalconForCausalLM', {
+  hidden_size: 512,
+  num_hidden_layers: 3,
+  num_attention_heads: 8,
+  vocab_size: 3000,
+});
 const ALL = { rank: 16, targets: ['all-linear'] };
 // No trace is recorded at these batches or lengths.
 const BF16: Settings = { batchSize: 3, sequenceLength: 1000, precision: 'bf16', optimizer: 'adamw' };
@@ -65,6 +80,10 @@ const OTHERS: Record<string, [config: object, job: Partial<Job>]> = {
     }),
     BF16,
   ],
+  'whole floats': [
+    config('deepseek_v3', 'DeepseekV3ForCausalLM', { num_hidden_layers: 1, routed_scaling_factor: 1.0 }),
+    BF16,
+  ],
   remote: [{ model_type: 'home_made', auto_map: { AutoConfig: 'code.Config' } }, {}],
 };
 
@@ -97,7 +116,10 @@ test.each(Object.entries(FINE_TUNES).flatMap(([name, [, ...jobs]]) => jobs.map((
     const real = answers[name].fineTunes[i];
     expect(simulated.parameters).toBe(real.parameters);
     const figures = ['forwardBytes', 'peakBytes', 'stepPeakBytes'] as const;
-    expectClose(`${name} ${i}`, figures.map((figure) => [simulated[figure], real[figure]!]));
+    expectClose(
+      `${name} ${i}`,
+      figures.map((figure) => [simulated[figure], real[figure]!]),
+    );
   },
 );
 
@@ -127,6 +149,10 @@ test('a length beyond the learned positions is refused, and plan keeps to what w
   expect(() => estimate({ ...AMP, model: modelOf('whisper'), sequenceLength: 449 })).toThrow(/at most 448/);
   const job = { ...BF16, model: modelOf('eager'), sequenceLength: 16384 };
   expect(plan(job, { gpu: 'T4' }).remedies.length).toBeGreaterThan(0);
+});
+
+test('a float that JavaScript has made whole is taken', () => {
+  expect(answers['whole floats'].failure).toBeUndefined();
 });
 
 test('remote code is refused', () => {

@@ -16,7 +16,10 @@ export interface Model {
   /** The job's `model` in one spelling, however it was typed or saved. */
   source?: Job['model'];
   /** An option that is missing here has no meaning for the model. */
-  defaults: Pick<Job, 'imageSize' | 'sequenceLength' | 'classes' | 'labelsPerImage' | 'head' | 'attention' | 'loss' | 'checkpointing'>;
+  defaults: Pick<
+    Job,
+    'imageSize' | 'sequenceLength' | 'classes' | 'labelsPerImage' | 'head' | 'attention' | 'loss' | 'checkpointing'
+  >;
   heads?: readonly Head[];
   /** Image sides are rounded up to a multiple of this, as the trainer does. */
   imageStride?: number;

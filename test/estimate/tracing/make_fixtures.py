@@ -9,7 +9,16 @@ from pathlib import Path
 from measure import measure
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
-FAMILIES = ["yolo", "text", "decoders", "fused_experts", "separate_experts", "vision", "tuning", "losses"]
+FAMILIES = [
+    "yolo",
+    "text",
+    "decoders",
+    "fused_experts",
+    "separate_experts",
+    "vision",
+    "tuning",
+    "losses",
+]
 
 
 def main() -> None:

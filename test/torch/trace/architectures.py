@@ -141,3 +141,29 @@ class Vae(nn.Module):
         mean, spread = self.encoder(images).chunk(2, dim=1)
         decoded = self.decoder(mean + torch.randn_like(mean) * spread.exp())
         return F.mse_loss(decoded, images) + (mean**2 + spread.exp() - spread).mean()
+
+
+class SmallGpt(nn.Module):
+    """Written by hand, with room for 256 tokens."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.words, self.places = nn.Embedding(500, 64), nn.Embedding(256, 64)
+        self.layers = nn.ModuleList(SmallGptLayer() for _ in range(3))
+        self.head = nn.Linear(64, 500)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        x = self.words(ids) + self.places.weight[: ids.size(1)]
+        for layer in self.layers:
+            x = layer(x)
+        return self.head(x).transpose(1, 2)
+
+
+class SmallGptLayer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.project, self.mix = nn.Linear(64, 192), nn.Linear(64, 64)
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = self.project(x).chunk(3, -1)
+        return x + self.mix((query @ key.mT).softmax(-1) @ value)

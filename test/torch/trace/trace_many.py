@@ -28,7 +28,8 @@ def measure_directly(request: dict[str, Any], job: dict[str, Any]) -> dict[str, 
 
     def new_input(shape: list[int], dtype: str) -> torch.Tensor:
         kind = weight_dtype(job) if dtype == "float32" else getattr(torch, dtype)
-        return torch.empty(job["batchSize"], *shape, dtype=kind)
+        sizes = [job["sequenceLength"]] if "sequenceLength" in job else shape
+        return torch.empty(job["batchSize"], *sizes, dtype=kind)
 
     def new_batch() -> Any:
         return [new_input(x["shape"], x["dtype"]) for x in request["inputs"]], None

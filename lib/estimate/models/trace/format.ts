@@ -127,7 +127,8 @@ function recordingSchema(recording: unknown) {
 function entriesOf(recording: unknown, hasModules = false) {
   // These have been checked by the time that anything else is.
   const { tensors, parameters, linears } = Object(recording) as Record<'parameters' | 'linears', unknown[]> & {
- tensors: TracedTensor[] };
+    tensors: TracedTensor[];
+  };
   let weights: Set<unknown> | undefined;
   const [made, forward] = [new Set<number>(), new Set<number>()];
   const isFirst = (n: number): boolean => !made.has(n) && made.add(n).has(n);

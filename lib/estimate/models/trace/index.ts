@@ -42,7 +42,7 @@ export function modelFromTrace(given: object | string): Model {
     caveats: facts.caveats ?? [],
     traced: {
       precisions,
-      settings: defined(settings) as Partial<Settings>,
+      settings: defined(settings),
       isMadeAt: (sizes) => isMadeAt(sizes, first),
       shortfalls: (wanted) => shortfallsOf(wanted, recordings),
     },
