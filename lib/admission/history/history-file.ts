@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
 import { mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { awaitedCalculator, type Calculator } from '../../background/calculator';
 import { messageOf, WatchGpuError } from '../../contract/error';
 import type { Observation } from '../../contract/estimate';
 import type { Job } from '../../contract/job';
@@ -12,7 +13,7 @@ import { decoderFor } from '../../formats/text';
 import { LineAppender } from '../../telemetry/line-appender';
 import { openingOf, tailStart } from '../../telemetry/text-stream';
 import { findingsOf, LINE_START, modelKey, parseRun, runLine, type Findings, type PastRun } from './run-line';
-import { observationsFor } from './selection';
+import { recollect, type Recollection } from './selection';
 
 /** Over ten thousand runs. */
 const TAIL_BYTES = 4 * MiB;
@@ -32,7 +33,7 @@ export function readHistory(path: string, job: Job): Promise<Observation[]> {
   check('path', path, PATH);
   checkJob(job);
   findModel(job.model);
-  return read(path, job);
+  return recallRuns(path, job, awaitedCalculator()).then(({ observed }) => observed);
 }
 
 /** Rejects with `bad-history` if the run was not written. One that showed nothing, or on a GPU of unknown size, is left out. */
@@ -60,12 +61,12 @@ export async function appendRun(path: string, run: FinishedRun): Promise<void> {
   }
 }
 
-async function read(path: string, job: Job): Promise<Observation[]> {
+export async function recallRuns(path: string, job: Job, calculator: Calculator): Promise<Recollection> {
   const model = await modelKey(job.model);
-  return observationsFor(job, runsOf(model, await readLatestLines(path)));
+  return recollect(job, runsOf(model, await readLatestLines(path)), calculator);
 }
 
-function* runsOf(model: string, lines: string[]): Iterable<PastRun> {
+function* runsOf(model: string, lines: Iterable<string>): Iterable<PastRun> {
   const quoted = JSON.stringify(model);
   for (const line of lines) {
     const run = line.includes(quoted) ? parseRun(line, model) : null;
@@ -73,16 +74,35 @@ function* runsOf(model: string, lines: string[]): Iterable<PastRun> {
   }
 }
 
-async function readLatestLines(path: string): Promise<string[]> {
+async function readLatestLines(path: string): Promise<Iterable<string>> {
   try {
-    const lines = (await readTail(path)).split(BETWEEN_LINES).reverse();
-    const isOurs =
-      lines.some((line) => OUR_LINE.test(line)) || lines.every((line) => LINE_START.startsWith(line.trim()));
-    if (!isOurs) throw new Error('it is not a watchgpu history in UTF-8, so it is left as it is');
-    return lines;
+    const text = await readTail(path);
+    if (!isHistory(text)) throw new Error('it is not a watchgpu history in UTF-8, so it is left as it is');
+    return latestFirst(text);
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code === 'ENOENT') return [];
     throw historyError(path, 'used', cause);
+  }
+}
+
+function isHistory(text: string): boolean {
+  let isOnlyTorn = true;
+  for (const line of latestFirst(text)) {
+    if (OUR_LINE.test(line)) return true;
+    isOnlyTorn &&= LINE_START.startsWith(line.trim());
+  }
+  return isOnlyTorn;
+}
+
+/** One at a time, since the last few are often enough. */
+function* latestFirst(text: string): Iterable<string> {
+  for (let end = text.length; end > 0;) {
+    const start = text.lastIndexOf('\n', end - 1);
+    yield* text
+      .slice(start + 1, end)
+      .split(BETWEEN_LINES)
+      .reverse();
+    end = start;
   }
 }
 

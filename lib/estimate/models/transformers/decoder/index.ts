@@ -46,7 +46,10 @@ function forward(run: TextRun, model: Decoder): Pass {
   const cache = new KeyValueCache(graph, model.useCache);
   const returned: Tensor[] = [];
 
-  let x = dropout(places.reduce((sum, place) => add(sum, place), words), model.dropouts.words);
+  let x = dropout(
+    places.reduce((sum, place) => add(sum, place), words),
+    model.dropouts.words,
+  );
   masks.forEach((mask, index) => {
     if (model.returnsHiddenStates) returned.push(x);
     x = graph.block(`${paths.layers}.${index}`, () => layer(x, index, model, { cache, rotation, mask }, returned));
