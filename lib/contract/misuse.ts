@@ -84,7 +84,9 @@ export function checkOptionalNumber(name: string, value: unknown, rule?: NumberR
 
 export function checkArray(name: string, value: unknown, length: NumberRule): void {
   if (!Array.isArray(value)) throw wrongType(name, 'an array', value);
-  checkNumber(`${name}.length`, value.length, { ...length, integer: true });
+  const { min = 0, max = Infinity } = length;
+  if (value.length < min || value.length > max)
+    checkNumber(`${name}.length`, value.length, { ...length, integer: true });
 }
 
 export function checkOneOf(name: string, value: unknown, choices: readonly string[]): void {
