@@ -4,7 +4,7 @@ import { ACTIVATIONS } from '../activations';
 import { MOST, type ConfigReader } from '../config-reader';
 import type { ExpertTraits, Family, Trait, WindowTraits } from './family';
 
-export type Decoder = ReturnType<typeof readDecoder>;
+export type Decoder = ReturnType<typeof read>;
 export type Experts = NonNullable<Decoder['experts']>;
 
 const LAYER_TYPES = v.message(
@@ -14,7 +14,9 @@ const LAYER_TYPES = v.message(
 const LAYER_NUMBERS = v.message(v.array(v.pipe(v.number(), v.integer())), 'an array of layer numbers');
 const CAP = v.nullable(v.number('a number or null'));
 
-export function readDecoder(config: ConfigReader, family: Family) {
+export const readDecoder: (config: ConfigReader, family: Family) => Decoder = read;
+
+function read(config: ConfigReader, family: Family) {
   const { attention, biases = {}, dropouts = {} } = family;
   const flag = (trait: Trait<boolean> = false): boolean => settle(trait, config.flag.bind(config));
   const share = (trait: Trait<number> = 0): number => settle(trait, config.probability.bind(config));
