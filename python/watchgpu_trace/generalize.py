@@ -94,6 +94,8 @@ class Generalizer:
         if not has_same_ops(*passes):
             # The first pass may have filled a cache.
             passes[0] = self.record(variant, points[0], skips)
+        # Being ready to skip keeps a block's output alive, which a pass that is kept must not do.
+        skips = skips and not passes[0].is_whole
         for point in points[2:]:
             check_same_ops(passes[0], passes[-1])
             passes.append(self.record(variant, point, skips))

@@ -113,6 +113,7 @@ def view_by(op: Any) -> Callable[..., Any]:
 
 VIEWS = [
     aten.detach.default,
+    aten.select.int,
     aten.slice.Tensor,
     aten.t.default,
     aten.transpose.int,
@@ -130,6 +131,8 @@ RULES: dict[Any, Callable[..., Any]] = {
     aten.threshold_backward.default: elementwise,
     aten.relu_.default: relu_in_place,
     aten.cat.default: cat,
+    aten.select_backward.default: lambda gradient, shape, *_: fresh(gradient, shape),
+    aten.slice_backward.default: lambda gradient, shape, *_: fresh(gradient, shape),
     **{op: view_by(op) for op in VIEWS},
 }
 if hasattr(aten, "_grouped_mm"):
