@@ -90,7 +90,10 @@ async function readSource(from: string, where: Surroundings): Promise<Drafts & {
   if (!isTrace(text) && !/\.cfg$/i.test(path)) {
     const document = parseDocument(text, path);
     // A launch file may have a model_type too, and a config any key at all.
-    const isConfig = 'architectures' in document || ('transformers_version' in document && 'model_type' in document);
+    const isConfig =
+      'architectures' in document ||
+      '_class_name' in document ||
+      ('transformers_version' in document && 'model_type' in document);
     const drafts = isConfig ? null : await draftsOfFile(path, text, document, where);
     if (drafts) return drafts;
     if (!isConfig && !isModelDocument(document))
