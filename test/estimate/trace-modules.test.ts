@@ -22,6 +22,7 @@ test.each<Partial<Job>>([
   { lora: { rank: 8 } },
   { lora: { rank: 64, targets: ['all-linear'], dropout: 0.1, alsoTrain: ['input_layernorm'] } },
   { quantization: 'nf4-double' },
+  { quantization: 'nf4-double', checkpointing: true },
   { frozen: ['embed_tokens', 'layers.0'] },
   { loss: 'fused', sequenceLength: 128, batchSize: 64 },
   { gpus: 8, sharding: 'fsdp' },
