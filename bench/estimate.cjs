@@ -1,7 +1,7 @@
 // How long estimate() and plan() take, and how far the estimates are from published GPU measurements.
 const { readFileSync } = require('node:fs');
 const { join } = require('node:path');
-const { quantile } = require('simple-statistics');
+const { median, quantile } = require('simple-statistics');
 const { estimate, plan } = require('watchgpu/core');
 const { MOST_SLOWDOWN, cpuMs, inYardsticks, report, timeOf } = require('./support.cjs');
 
@@ -39,19 +39,25 @@ const LLAMA_70B = {
   num_attention_heads: 64,
   num_key_value_heads: 8,
 };
-/** @type {(model: import('watchgpu/core').Job['model']) => number} */
-const decoderMs = (model) => timeOf(() => estimate({ model, batchSize: 1 }, { gpu: 'A100 80GB' }), cpuMs).ms;
+/** @type {(model: import('watchgpu/core').Job['model']) => unknown} */
+const estimateDecoder = (model) => estimate({ model, batchSize: 1 }, { gpu: 'A100 80GB' });
 for (const name of ['Llama-3.3-70B', 'Qwen3-30B-A3B']) {
-  const ms = decoderMs(name);
+  const { ms } = timeOf(() => estimateDecoder(name), cpuMs);
   const { holds, text } = inYardsticks(ms, 2.5, cpuMs);
   report(holds, `estimate, ${name}: ${ms.toFixed(1)} ms of CPU, ${text}`);
 }
+
+/** For one call. @type {(layers: number, calls: number) => number} */
+function llamaMs(layers, calls) {
+  const start = cpuMs();
+  for (let i = 0; i < calls; i++) estimateDecoder({ config: { ...LLAMA_70B, num_hidden_layers: layers } });
+  return (cpuMs() - start) / calls;
+}
 for (const layers of [8, 80]) {
-  const [ms = 0, deeperMs = 0] = [layers, 10 * layers].map((count) =>
-    decoderMs({ config: { ...LLAMA_70B, num_hidden_layers: count } }),
-  );
-  const figures = `${ms.toFixed(1)} ms of CPU; ten times the layers take ${(deeperMs / ms).toFixed(1)} times as long`;
-  report(deeperMs <= MOST_DECODER_SLOWDOWN * ms, `estimate, Llama of ${layers} layers: ${figures}`);
+  // In turns and on equal work, so that both sides meet the same load and pay for their own garbage.
+  const slowdown = median(Array.from({ length: 11 }, () => llamaMs(10 * layers, 1) / llamaMs(layers, 10)));
+  const text = `estimate, Llama of ${layers} layers: ten times the layers take ${slowdown.toFixed(1)} times the CPU`;
+  report(slowdown <= MOST_DECODER_SLOWDOWN, text);
 }
 
 /** @type {(file: string) => { job: import('watchgpu/core').Job, gpu: string | null, field: string, bytes: number | null, file: string }[]} */

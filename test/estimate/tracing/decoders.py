@@ -73,7 +73,7 @@ MIXTURES = ["mixtral", "qwen2_moe", "qwen3_moe", "gpt_oss"]
 
 def let_experts_run_on_fake_tensors() -> None:
     # The balancing loss counts tokens by expert, so `minlength` is the whole length.
-    torch.bincount = lambda ids, minlength: ids.new_empty(minlength)  # type: ignore[misc, assignment]
+    torch.bincount = lambda ids, minlength: ids.new_empty(minlength)
     # CUDA's grouped product takes any float type, but the fake one only bfloat16.
     meta: Any = torch._meta_registrations
     meta._meta_grouped_mm_common = lambda a, b, offs, out_dtype, **_: (
