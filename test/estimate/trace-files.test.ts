@@ -32,6 +32,11 @@ test('it serves every precision and optimizer', () => {
     expect(estimate({ ...job(1), optimizer }).breakdown.optimizerBytes > 0).toBe(optimizer !== 'sgd');
 });
 
+test('it takes the image size that it was made at, and no other', () => {
+  expect(estimate({ ...job(8), imageSize: 192 }).deviceBytes).toBe(estimate(job(8)).deviceBytes);
+  expect(() => estimate({ ...job(8), imageSize: 384 })).toThrow(/trace again/);
+});
+
 test('plan, watchGpu and runJob take it', async () => {
   const { maxBatchSize } = plan(job(5000), { gpu: 'T4' });
   expect([0, 1].map((more) => estimate(job(maxBatchSize + more), { gpu: 'T4' }).verdict)).toEqual(['fits', 'tight']);
@@ -45,7 +50,7 @@ test('plan, watchGpu and runJob take it', async () => {
 
 test.each([
   ['truncated', TEXT.slice(0, 2000), /cut short/],
-  ['newer', TEXT.replace('"version":1', '"version":2'), /has version 2.*Update/],
+  ['newer', TEXT.replace('"version":1', '"version":3'), /has version 3.*Update/],
   ['edited', TEXT.replace('"parameters":[0', '"parameters":[9999'), /parameters\[0\] is damaged/],
 ])('a %s trace is refused, by the library and the command', async (_, text, message) => {
   expect(() => estimate(job(1, text))).toThrow(message);

@@ -12,8 +12,7 @@ function flag(name) {
   return words.includes(name) ? Number(words[words.lastIndexOf(name) + 1]) : undefined;
 }
 
-const visible = devices.findIndex((_, i) => process.env.CUDA_VISIBLE_DEVICES === `GPU-fake-${i}`);
-const device = flag('--device') ?? Math.max(0, visible);
+const device = flag('--device') ?? (parseInt(process.env.CUDA_VISIBLE_DEVICES) || 0);
 
 function hold(bytes) {
   if (!process.env.FAKE_NVML_SCRIPT || part.leavesScript) return;
@@ -32,7 +31,7 @@ function die(log, code = 1) {
 /** `unless` lists what would save it. */
 function fails({ batch, workers, env, gpu, file } = {}) {
   const isSaved =
-    (flag('--batch-size') ?? flag('--batch') ?? flag('batch')) <= batch ||
+    (flag('--batch-size') ?? flag('--batch') ?? flag('batch') ?? flag('--per_device_train_batch_size')) <= batch ||
     flag('--workers') <= workers ||
     (env && process.env[env[0]] === env[1]) ||
     device === gpu ||
