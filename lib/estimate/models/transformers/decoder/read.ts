@@ -1,11 +1,28 @@
 // A family's traits, settled by one config.
 import * as v from 'valibot';
-import { ACTIVATIONS } from '../activations';
+import { ACTIVATIONS, type Activation } from '../activations';
 import { MOST, type ConfigReader } from '../config-reader';
 import type { ExpertTraits, Family, Trait, WindowTraits } from './family';
 
-export type Decoder = ReturnType<typeof readDecoder>;
-export type Experts = NonNullable<Decoder['experts']>;
+export interface Decoder extends ReturnType<typeof readSizes> {
+  family: Family;
+  activation: Activation;
+  isParallel: boolean;
+  headNorms: Family['attention']['norms'];
+  hasFloatSoftmax: boolean;
+  capsScores: boolean;
+  capsLogits: boolean;
+  biases: Record<keyof NonNullable<Family['biases']>, boolean>;
+  dropouts: Record<keyof NonNullable<Family['dropouts']>, number>;
+  /** For each layer, how many tokens back it attends. */
+  windows: number[];
+  experts: Experts | undefined;
+  isTied: boolean;
+  useCache: boolean;
+  returnsHiddenStates: boolean;
+}
+
+export type Experts = NonNullable<ReturnType<typeof readExperts>>;
 
 const LAYER_TYPES = v.message(
   v.array(v.picklist(['full_attention', 'sliding_attention'])),
@@ -14,7 +31,7 @@ const LAYER_TYPES = v.message(
 const LAYER_NUMBERS = v.message(v.array(v.pipe(v.number(), v.integer())), 'an array of layer numbers');
 const CAP = v.nullable(v.number('a number or null'));
 
-export function readDecoder(config: ConfigReader, family: Family) {
+export function readDecoder(config: ConfigReader, family: Family): Decoder {
   const { attention, biases = {}, dropouts = {} } = family;
   const flag = (trait: Trait<boolean> = false): boolean => settle(trait, config.flag.bind(config));
   const share = (trait: Trait<number> = 0): number => settle(trait, config.probability.bind(config));
@@ -38,7 +55,6 @@ export function readDecoder(config: ConfigReader, family: Family) {
       attention: share(dropouts.attention),
       residual: share(dropouts.residual),
     },
-    /** For each layer, how many tokens back it attends. */
     windows: readWindows(config, family.window ?? { tokens: null, isOn: false }, sizes.layers),
     experts: family.experts && readExperts(config, family, family.experts, sizes.inner),
     isTied: config.flag('tie_word_embeddings', family.isTied ?? false),
@@ -58,7 +74,8 @@ function readSizes(config: ConfigReader, family: Family) {
   const heads = sharesWidth
     ? config.divisor(keyOf('num_attention_heads'), sizes.heads, width)
     : config.size('num_attention_heads', sizes.heads, MOST.heads);
-  const isUngrouped = isDerived('num_key_value_heads', sizes.keyValueHeads) || config.raw('num_key_value_heads') === null;
+  const isUngrouped =
+    isDerived('num_key_value_heads', sizes.keyValueHeads) || config.raw('num_key_value_heads') === null;
   const mostPositions = paths.places ? MOST.entries : Number.MAX_SAFE_INTEGER;
   return {
     vocabulary: config.size('vocab_size', sizes.vocabulary, MOST.entries),
@@ -84,7 +101,8 @@ function readWindows(config: ConfigReader, traits: WindowTraits, layers: number)
 
   const tokens = config.size('sliding_window', traits.tokens ?? 0, MOST.entries);
   const types = traits.ignoresLayerTypes ? null : config.checked('layer_types', null, v.nullable(LAYER_TYPES));
-  if (types && types.length !== layers) throw config.refuse('layer_types', `${layers} long, one for each layer`, types.length);
+  if (types && types.length !== layers)
+    throw config.refuse('layer_types', `${layers} long, one for each layer`, types.length);
   const { fullEvery = Infinity, from = 0, before = Infinity } = traits;
   const [period, first, end] = [count(fullEvery, 1), count(from, 0), count(before, 0)];
   const slides = (i: number): boolean =>
