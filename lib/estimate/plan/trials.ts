@@ -59,7 +59,11 @@ export class Trials {
   together(id: string, needed: readonly Change[], mild: readonly Change[], drastic: readonly Change[]): Remedy | null {
     const { job, setup } = this.#estimator;
     const least = job.batchSize > 1 ? [smallerBatch(setup, 1, false)] : [];
-    const predict = (stack: readonly Change[]): Prediction => this.#estimator.predict(combine(id, stack).job);
+    const tried = new Map<string, Prediction>();
+    const predict = (stack: readonly Change[]): Prediction => {
+      const change = combine(id, stack);
+      return tried.get(change.text) ?? tried.set(change.text, this.#estimator.predict(change.job)).get(change.text)!;
+    };
     const stacks = [...drastic.keys(), drastic.length].map((count) => [...needed, ...mild, ...drastic.slice(0, count)]);
     if (!predict([...stacks.at(-1)!, ...least]).fits()) return null;
     let stack = stacks.find((each) => predict([...each, ...least]).fits())!;
@@ -71,7 +75,7 @@ export class Trials {
       if (predict([...rest, ...batch]).fits()) stack = rest;
     }
     if (stack.length === 0) return null;
-    return batch.length > 0 ? this.withBatchUpTo(stack, batchSize, id) : this.alone(combine(id, stack));
+    return batch.length > 0 ? this.withBatchUpTo(stack, batchSize, id) : this.offer(combine(id, stack), predict(stack));
   }
 
   #largestBatchWith(job: Partial<Job>, least: number): number {
