@@ -36,7 +36,7 @@ function namedModel(given: string): Model {
   const model = name === undefined ? undefined : { ...CATALOG[name]!(), source: name };
   if (model && !suffix) return model;
   if (model?.checkpoint && suffix) return inFourBits(model, model.source, suffix);
-  const accepted = `a known name (the nearest are ${nearest(spellings.at(-1)!, modelNames())}), { config }, { parameters } or { trace }`;
+  const accepted = `a known name (the nearest are ${nearest(spellings.at(-1)!, modelNames())}), { config }, { parameters } or { trace } (loadJob looks up other names on the Hub)`;
   throw outOfRange('model', accepted, given);
 }
 
