@@ -1,7 +1,7 @@
 // Makes the signals that `watchgpu run` gets do to its job what they would do to the bare command.
 import { closeSync, openSync } from 'node:fs';
 import { isatty } from 'node:tty';
-import type { Child } from '../run/child';
+import type { Child } from '../process/child';
 import type { Steering } from '../run/run-job';
 import { readKernelFile } from '../telemetry/proc-files';
 import { readStat } from '../telemetry/process-stat';

@@ -12,7 +12,7 @@ import type { WatchOptions } from '../watch/options';
 import { watchNewJob, type Watcher } from '../watch/watcher';
 import type { Place, Request } from './admit';
 import type { Checkpoint } from './checkpoints';
-import { startChild, type Child } from './child';
+import { startChild, type Child } from '../process/child';
 import { isOneDestination } from './destinations';
 import { Footprint } from './footprint';
 import type { JobInput } from './input';

@@ -3,7 +3,7 @@ import type { JobWarning } from '../contract/run';
 import { KiB, MiB } from '../contract/units';
 import { LONGEST_LINE } from '../formats/lines';
 import { pieceDecoder } from '../formats/text';
-import type { Child } from './child';
+import type { Child } from '../process/child';
 import { lossWarning, type Outputs } from './destinations';
 import { relay } from './relay';
 

@@ -5,7 +5,7 @@ import type { OomRisk } from '../contract/events';
 import type { Watcher } from '../watch/watcher';
 import type { Announcer } from './announcer';
 import { isBeyond, type Checkpoint, type Checkpoints } from './checkpoints';
-import type { Child } from './child';
+import type { Child } from '../process/child';
 import type { JobInput } from './input';
 import type { ResumeOptions } from './options';
 import type { Saves } from './saves';

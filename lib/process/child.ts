@@ -5,7 +5,6 @@ import { closeSync, existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, WatchGpuError } from '../contract/error';
-import type { Environment } from '../admission/options';
 import { openPipes } from './pipes';
 import { processTree, type ProcessTree } from './process-tree';
 
@@ -13,7 +12,7 @@ export interface Launch {
   command: string;
   args: readonly string[];
   cwd: string | undefined;
-  env: Environment;
+  env: Readonly<NodeJS.ProcessEnv>;
   stdin: 'inherit' | 'ignore' | number;
   /** Its stdout and stderr share a pipe, where they can. */
   isMerged: boolean;
