@@ -39,13 +39,13 @@ export async function findSandbox({ command, args, cwd = '.' }: Command & { cwd?
   if (process.platform === 'win32') {
     return without('On Windows a dry run cannot protect your files: what the script writes or deletes is real.');
   }
-  const launcher = ['-I', '-S', '-B', join(pythonFolder(), 'watchgpu_confine', 'kernel.py')];
+  const launcher = ['-I', '-S', '-B', join(pythonFolder(), 'watchgpu_confine', 'launcher.py')];
   const found = process.platform === 'linux' ? await probe(pythonsFor(command, cwd), launcher) : null;
   if (!found?.isAvailable) {
     const reason =
       found || process.platform !== 'linux'
         ? 'This system has no Landlock (Linux 5.13 or later)'
-        : 'No Python 3 was found to set Landlock up (name one in WATCHGPU_PYTHON)';
+        : 'No Python 3.9 or later was found to set Landlock up (name one in WATCHGPU_PYTHON)';
     return without(
       `${reason}, so the dry run cannot guarantee that your files stay as they are. What Python writes goes to a scratch folder, but what a shell script, another program or native code writes or deletes is real.`,
     );
@@ -53,9 +53,9 @@ export async function findSandbox({ command, args, cwd = '.' }: Command & { cwd?
   const isInSharedMemory = [resolve(cwd), ...args].some((word) => SHARED_MEMORY.test(word));
   return {
     gaps: isInSharedMemory
-      ? ['Files in /dev/shm are safe from Python in a dry run, but not from other programs or native code.']
+      ? ['Files in /dev/shm are shadowed in a dry run, but the kernel cannot guarantee that they stay as they are.']
       : [],
-    around: (command, args, scratch) => ({ command: found.python, args: [...launcher, scratch, command, ...args] }),
+    around: (command, args, scratch) => ({ command: found.python, args: [...launcher, 'run', scratch, command, ...args] }),
   };
 }
 
@@ -76,7 +76,7 @@ function pythonsFor(command: string, cwd: string): string[] {
 
 async function probe(pythons: string[], launcher: string[]): Promise<{ python: string; isAvailable: boolean } | null> {
   for (const candidate of pythons) {
-    const asked = promisify(execFile)(candidate, launcher, { timeout: PROBE_TIMEOUT_MS });
+    const asked = promisify(execFile)(candidate, [...launcher, 'probe'], { timeout: PROBE_TIMEOUT_MS });
     // Its own path, as the command's PATH and folder may differ from ours.
     const [, answer, python] = /^(yes|no) (.+)$/m.exec((await asked.catch(() => null))?.stdout ?? '') ?? [];
     if (python) return { python, isAvailable: answer === 'yes' };

@@ -9,7 +9,7 @@ import { messageOf, WatchGpuError } from '../contract/error';
 
 /**
  * Waits for its stdin to close, as it does when this process dies. It then kills what still has the folder in its
- * environment, and removes the folder and the shared memory that PyTorch and OpenMP name after a dead process.
+ * environment, and removes the folder and the shared memory that the run has made.
  */
 const SWEEPER = `trap "" HUP INT TERM USR1 USR2; read -r _
 for round in 1 2 3 4 5; do
@@ -17,10 +17,7 @@ for round in 1 2 3 4 5; do
   [ -n "$left" ] || break
   kill -s KILL $left; sleep 0.1
 done
-for file in "$1"/pids/[0-9]*; do
-  pid=\${file##*/}
-  grep -qs '^State:.[^Z]' "/proc/$pid/status" || rm -f "/dev/shm/torch_$pid"_* "/dev/shm/__KMP_REGISTERED_LIB_$pid"_*
-done
+[ -f "$1/shared-memory" ] && (cd /dev/shm && tr '\\n' '\\0' <"$1/shared-memory" | xargs -0 rm -f --)
 rm -rf "$1" || { sleep 1; chmod -R u+rwx "$1"; rm -rf "$1"; }`;
 const WHOLLY = { recursive: true, force: true, maxRetries: 3 };
 
@@ -32,7 +29,7 @@ export class Scratch {
   constructor() {
     try {
       this.path = mkdtempSync(join(realpathSync(tmpdir()), 'watchgpu-dry-'));
-      for (const name of ['tmp', 'pids']) mkdirSync(join(this.path, name));
+      mkdirSync(join(this.path, 'tmp'));
     } catch (cause) {
       const message = `A dry run needs a temporary folder (${messageOf(cause)}). Set TMPDIR to one that can be written.`;
       throw new WatchGpuError('spawn-failed', message, { cause });

@@ -1,8 +1,7 @@
-"""Keeps a Python process of a dry run from changing anything. What gets past it is for kernel.py to deny."""
+"""Keeps a Python process of a dry run from changing anything. What gets past it is for launcher.py to deny."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 
 _is_installed = False
@@ -24,13 +23,6 @@ def install() -> None:
     from . import file_calls, native_files
     from .shadow import Shadow
 
-    def sign_in() -> None:
-        """The sweeper finds shared memory by the PID in its name."""
-        with contextlib.suppress(OSError):
-            os.mkdir(f"{scratch}/pids/{os.getpid()}")
-
-    sign_in()
-    os.register_at_fork(after_in_child=sign_in)
     shadow = Shadow(scratch)
     file_calls.install(shadow)
     native_files.install(shadow)

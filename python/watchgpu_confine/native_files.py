@@ -126,19 +126,19 @@ class NativeFiles:
         """A program can at least read, or run in, what the script has just made."""
         folder = options.get("cwd")
         if isinstance(args, (list, tuple)):
-            args = [self._moved(word, folder or "") for word in args]
+            # A bare word may be a subcommand that happens to have a file's name.
+            args = [self.in_shadow(word, folder or "") if set(str(word)) & set("./") else word for word in args]
         if folder is not None:
             options["cwd"] = self.real(folder, READ)
         return start(process, args, *rest, **options)
 
-    def _moved(self, word: Any, folder: Any) -> Any:
-        """A bare word may be a subcommand that happens to have a file's name."""
+    def in_shadow(self, word: Any, folder: Any = "") -> Any:
+        """The real path, if the word names something that the run has made."""
         try:
-            name = os.fsdecode(word)
-            place = self.shadow.find(os.path.join(os.fsdecode(folder), name))
+            place = self.shadow.find(os.path.join(os.fsdecode(folder), os.fsdecode(word)))
         except (OSError, TypeError, ValueError):
             return word
-        return place.real if place.exists and place.real != place.path and ("/" in name or "." in name) else word
+        return place.real if place.exists and place.real != place.path else word
 
 
 def _class_calling(original: type, around: Callable[..., Any]) -> type:

@@ -104,7 +104,10 @@ class Shadow:
                 continue
             parent, in_shadow, in_marks, shows_users = trail[-1]
             path = f"{parent}/{name}"
-            if self.is_direct(path) and (".." not in ahead or path.startswith(KERNEL_FOLDERS)):
+            if path == self.scratch:
+                # Its paths are real, but a link in it may lead out.
+                in_shadow, in_marks, shows_users = False, False, True
+            elif path.startswith(KERNEL_FOLDERS) and not f"{path}/".startswith("/dev/shm/"):
                 path = "/".join([path, *reversed(ahead)])
                 return Place(path, path, self._direct_mode(path, follow))
             mark = mode_of(self.gone + path) if in_marks else 0
@@ -116,7 +119,7 @@ class Shadow:
 
             if stat.S_ISLNK(mode):
                 target = posix.readlink(real)
-                if own_mode and target.startswith(BORROWED):
+                if target.startswith(BORROWED):
                     real, mode = target[len(BORROWED) :], stat.S_IFREG
                 elif follow or any(ahead):
                     links += 1
@@ -220,14 +223,12 @@ class Shadow:
                 # The first Landlock lets nothing move between folders.
                 if error.errno != errno.EXDEV:
                     raise
+        erase(to)
         if source.is_link:
-            erase(to)
             posix.symlink(posix.readlink(source.real), to)
         elif self.is_direct(source.real) or not to.startswith(f"{self.root}/"):
-            erase(to)
             self._copy(source, to, keeps_bytes=True)
         else:
-            erase(to)
             posix.symlink(BORROWED + source.real, to)
 
     def _copy(self, place: Place, to: str, keeps_bytes: bool) -> None:
@@ -254,7 +255,7 @@ class Shadow:
         if path in self.users_folders:
             return stat.S_IFDIR
         mode = mode_of(path)
-        if stat.S_ISDIR(mode):
+        if stat.S_ISDIR(mode) and not self.is_direct(path):
             self.users_folders.add(path)
         return mode
 

@@ -6,7 +6,13 @@ import { setUp } from '../../lib/estimate/setup';
 import { buildNetwork, countElements } from '../../lib/estimate/step/network';
 
 const GiB = 2 ** 30;
-const SMALL = { vocab_size: 512, hidden_size: 128, intermediate_size: 256, num_hidden_layers: 2, num_attention_heads: 8 };
+const SMALL = {
+  vocab_size: 512,
+  hidden_size: 128,
+  intermediate_size: 256,
+  num_hidden_layers: 2,
+  num_attention_heads: 8,
+};
 const small = (type: string, keys: object = {}) => ({ config: { model_type: type, ...SMALL, ...keys } });
 
 const setupOf = (model: Job['model'], options: Partial<Job> = {}) =>
@@ -17,7 +23,8 @@ function graphOf(model: Job['model'], options: Partial<Job> = {}) {
   return buildNetwork(setup.model, setup.settings).graph;
 }
 
-const pathsOf = (model: Job['model'], options?: Partial<Job>) => graphOf(model, options).parameters.map(({ path }) => path);
+const pathsOf = (model: Job['model'], options?: Partial<Job>) =>
+  graphOf(model, options).parameters.map(({ path }) => path);
 
 // The counts are those of transformers 5.17.
 describe('a family of decoders', () => {
@@ -103,11 +110,14 @@ describe('a mixture of experts', () => {
     ['mixtral', '5.17', 0.1, false],
     ['gpt_oss', '4.57', 0, false],
     ['gpt_oss', '5.17', 0, false],
-  ])('all-linear on %s under %s with dropout %d reaches the experts: %s', (type, transformersVersion, dropout, does) => {
-    const options = { lora: { ...ALL, dropout }, transformersVersion };
-    expect(adaptsExperts(small(type), options)).toBe(does);
-    expect(setupOf(small(type), options).assumptions.join().includes('does not reach')).toBe(!does);
-  });
+  ])(
+    'all-linear on %s under %s with dropout %d reaches the experts: %s',
+    (type, transformersVersion, dropout, does) => {
+      const options = { lora: { ...ALL, dropout }, transformersVersion };
+      expect(adaptsExperts(small(type), options)).toBe(does);
+      expect(setupOf(small(type), options).assumptions.join().includes('does not reach')).toBe(!does);
+    },
+  );
 
   test('says what adapting fused experts costs', () => {
     expect(setupOf(MIXTRAL, { lora: ALL }).assumptions.join()).toContain('a whole copy of their weights');
@@ -177,6 +187,11 @@ describe('a config that is not built in', () => {
   });
 
   test('is told from one that is, whatever its values', () => {
-    expect([{ model_type: 'phi3', hidden_size: null }, { model_type: 'vit' }, null, 'llama'].map(isBuiltIn)).toEqual([true, true, false, false]);
+    expect([{ model_type: 'phi3', hidden_size: null }, { model_type: 'vit' }, null, 'llama'].map(isBuiltIn)).toEqual([
+      true,
+      true,
+      false,
+      false,
+    ]);
   });
 });

@@ -59,7 +59,10 @@ describe('a Hugging Face config', () => {
     [{ output_attentions: true }, ['output_attentions']],
     [{ experts_implementation: 'batched_mm' }, ['experts_implementation']],
     [{ quantization_config: { load_in_4bit: true, llm_int8_skip_modules: ['lm_head'] } }, []],
-    [{ quantization_config: { load_in_4bit: true, llm_int8_skip_modules: ['model.layers.1.mlp'] } }, ['llm_int8_skip_modules']],
+    [
+      { quantization_config: { load_in_4bit: true, llm_int8_skip_modules: ['model.layers.1.mlp'] } },
+      ['llm_int8_skip_modules'],
+    ],
   ])('with %j has the caveats %j', (keys, caveats) => {
     expect(modelFromHuggingFace({ model_type: 'qwen2', ...keys }).caveats).toEqual(caveats);
   });
@@ -80,7 +83,10 @@ describe('a Hugging Face config', () => {
 
   test.each([
     [{}, /model_type must be .*bert.*llama.*; got undefined/],
-    [{ model_type: 'falcon' }, /model_type must be .*mistral.*; got "falcon".*watchgpu estimate config.json.*traceConfig/],
+    [
+      { model_type: 'falcon' },
+      /model_type must be .*mistral.*; got "falcon".*watchgpu estimate config.json.*traceConfig/,
+    ],
     [{ model_type: 'gemma2', layer_types: ['full_attention'] }, /layer_types must be 26 long/],
     [{ model_type: 'gpt_oss', layer_types: ['chunked_attention'] }, /layer_types must be an array of/],
     [{ model_type: 'gemma2', final_logit_softcapping: '30' }, /final_logit_softcapping must be a number/],

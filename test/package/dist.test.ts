@@ -7,6 +7,7 @@ import { scratchFolder } from '../support/scratch';
 
 const SELDOM_USED = [
   'admission',
+  'background',
   'diagnose',
   'estimate',
   'fleet',

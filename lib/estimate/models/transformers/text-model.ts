@@ -75,7 +75,9 @@ export function textModel(name: string, config: ConfigReader, family: TextFamily
     notes: [
       FULL_LENGTH_NOTE,
       ...(family.notes ?? []),
-      ...(architecture && !named ? [`The head of ${architecture} is not modelled; the heads that are: ${heads.join(', ')}.`] : []),
+      ...(architecture && !named
+        ? [`The head of ${architecture} is not modelled; the heads that are: ${heads.join(', ')}.`]
+        : []),
     ],
     caveats: named || isBare ? [] : [`the head of ${architecture}`],
     forward(graph) {

@@ -189,7 +189,12 @@ const olmo2: Family = {
 const gptNeoX: Family = {
   ...LLAMA_LIKE,
   sizes: { vocabulary: 50432, width: 6144, inner: 24576, layers: 44, heads: 64, positions: 2048 },
-  paths: { words: 'gpt_neox.embed_in', layers: 'gpt_neox.layers', norm: 'gpt_neox.final_layer_norm', formerHead: 'embed_out' },
+  paths: {
+    words: 'gpt_neox.embed_in',
+    layers: 'gpt_neox.layers',
+    norm: 'gpt_neox.final_layer_norm',
+    formerHead: 'embed_out',
+  },
   norm: 'layer',
   isParallel: ['use_parallel_residual', true],
   attention: { module: 'attention', qkv: ['query_key_value'], output: 'dense', rotary: 'joined', hasPlainHeads: true },

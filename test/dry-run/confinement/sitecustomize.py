@@ -1,0 +1,3 @@
+import watchgpu_confine
+
+watchgpu_confine.install()
