@@ -18,8 +18,9 @@ async function expectSameAsBare(command: string[]) {
 }
 
 function onSystem(platform: string) {
-  const replaced = jest.replaceProperty(process, 'platform', platform as never);
-  return () => replaced.restore();
+  const real = Object.getOwnPropertyDescriptor(process, 'platform')!;
+  Object.defineProperty(process, 'platform', { value: platform });
+  return () => void Object.defineProperty(process, 'platform', real);
 }
 
 test.each(['usual', 'random'])('a script sees what it would see unconfined, and changes nothing: %s calls', async (kind) => {
