@@ -8,7 +8,8 @@ import sys
 import sysconfig
 import traceback
 
-NOT_USERS = (os.path.dirname(__file__), sysconfig.get_path("stdlib"), "<")
+OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+NOT_USERS = (OURS, sysconfig.get_path("stdlib"), "<")
 NEED_VALUES = (
     "DataDependentOutputException",
     "DynamicOutputShapeException",

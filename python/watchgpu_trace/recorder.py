@@ -10,6 +10,7 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from .cuda.libraries import BLAS_OPS, library_call
 from .failure import users_line
 from .shortcuts import run_op, unseen_fake
 from .subject import tensors_in
@@ -17,7 +18,6 @@ from .subject import tensors_in
 Step = dict[str, Any]
 
 DEVICE = torch.ops.prim.device.default
-BLAS_OPS = {*"mm addmm bmm baddbmm addbmm mv addmv dot vdot _grouped_mm".split()}
 
 
 def storage_key(tensor: Tensor) -> int:
@@ -149,7 +149,7 @@ class Recorder(TorchDispatchMode):
                 makes.append(self.make(output))
         if makes or name.rstrip("_") in BLAS_OPS:
             step = {"op": name, "reads": reads, "makes": makes, "frees": []}
-            self.write({**step, **self.library_call(name, args, result)})
+            self.write({**step, **library_call(name, args, result, self.describe)})
         return result
 
     def write(self, step: Step) -> None:
@@ -157,21 +157,3 @@ class Recorder(TorchDispatchMode):
         if self.node is None:
             self.node_counts.append(torch.autograd._get_sequence_nr())
             self.lines.append(users_line())
-
-    def library_call(self, name: str, args: Any, result: Any) -> Step:
-        if name.rstrip("_") in BLAS_OPS:
-            return {"usesBlas": True}
-        if name == "convolution":
-            tensors, stride, groups = (args[0], args[1], result), args[3], args[8]
-        elif name == "convolution_backward":
-            tensors, stride, groups = (args[1], args[2], args[0]), args[4], args[9]
-        else:
-            return {}
-        image = tensors[0]
-        convolution = {
-            "tensors": [self.describe(x) for x in tensors],
-            "stride": max(stride),
-            "groups": groups,
-            "isChannelsLast": image.stride(1) == 1 and not image.is_contiguous(),
-        }
-        return {"convolution": convolution}
