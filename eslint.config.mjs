@@ -22,8 +22,8 @@ const MAY_IMPORT = {
   admission: [...PURE, 'telemetry', 'background', 'watch'],
   trace: [...PURE, 'telemetry'],
   launch: PURE,
-  'dry-run': [...PURE, 'telemetry', 'background', 'process', 'trace', 'launch'],
-  run: [...PURE, 'telemetry', 'background', 'process', 'watch', 'admission', 'launch', 'dry-run'],
+  'dry-run': [...PURE, 'telemetry', 'process', 'trace', 'launch'],
+  run: [...PURE, 'telemetry', 'process', 'background', 'watch', 'admission', 'launch', 'dry-run'],
   report: [...PURE, 'watch', 'replay', 'fleet'],
   metrics: [...PURE, 'watch'],
   cli: [
