@@ -31,3 +31,4 @@ export * from './admission';
 export * from './launch';
 export * from './run';
 export * from './trace';
+export * from './dry-run';

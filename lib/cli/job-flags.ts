@@ -116,7 +116,7 @@ function imageSize(text: string): Job['imageSize'] {
 }
 
 /** The library checks the range. */
-function numeric(text: string): number {
+export function numeric(text: string): number {
   if (text.trim() === '' || Number.isNaN(Number(text))) throw new InvalidArgumentError('It must be a number.');
   return Number(text);
 }

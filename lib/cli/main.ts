@@ -39,7 +39,10 @@ program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
   } else if (error instanceof WatchGpuError) {
-    tell(`${error.message} (${error.code})`);
+    // A failed dry run ends with the lines that the script printed last.
+    const [first, ...output] = error.code === 'trace-failed' ? error.message.split('\n') : [error.message];
+    tell(`${first} (${error.code})`);
+    output.forEach((line) => tell(line));
     process.exitCode = exitCodeFor(error.code);
   } else if (error instanceof TypeError || error instanceof RangeError) {
     tell(messageOf(error));

@@ -1,10 +1,8 @@
 // Tracing takes many seconds, so the commands say on stderr how far it is.
-import { isatty } from 'node:tty';
-import { printable } from '../report/text';
 import type { TraceOptions, TraceProgress } from '../trace';
 import { tell } from './output';
+import { StatusLine } from './status-line';
 
-const CLEAR_LINE = '\r\u001b[K';
 /** A smaller model is traced in a moment, and leaves a log alone. */
 const MANY_MODULES = 20;
 
@@ -13,28 +11,12 @@ export async function showingProgress<Result>(
   subject: string,
   work: (hooks: Pick<TraceOptions, 'onOutput' | 'onProgress'>) => Promise<Result>,
 ): Promise<Result> {
-  const { stderr } = process;
-  const rewrites = isatty(stderr.fd) && process.env.TERM !== 'dumb';
-  let isShown = false;
-  const erase = (): void => {
-    if (isShown) stderr.write(CLEAR_LINE);
-    isShown = false;
-  };
+  const status = new StatusLine();
   const onProgress = (progress: TraceProgress): void => {
-    if (!rewrites) {
-      if ('modules' in progress && progress.modules >= MANY_MODULES) tell(`Tracing ${subject}: ${stageOf(progress)}`);
-      return;
-    }
-    erase();
-    // A line that wraps could not be erased.
-    stderr.write(printable(`Tracing: ${stageOf(progress)}`).slice(0, (stderr.columns || 80) - 1));
-    isShown = true;
+    if (status.rewrites) status.show(`Tracing: ${stageOf(progress)}`);
+    else if ('modules' in progress && progress.modules >= MANY_MODULES) tell(`Tracing ${subject}: ${stageOf(progress)}`);
   };
-  const onOutput = (text: string): void => {
-    erase();
-    stderr.write(text);
-  };
-  return work({ onOutput, onProgress }).finally(erase);
+  return work({ onOutput: (text) => status.write(text), onProgress }).finally(() => status.erase());
 }
 
 function stageOf(progress: TraceProgress): string {

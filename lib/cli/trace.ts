@@ -3,13 +3,19 @@ import { dirname } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { messageOf, WatchGpuError } from '../contract/error';
 import { PRECISIONS, type Precision } from '../contract/job';
+import { dryRun, type DryRunTrace } from '../dry-run';
 import { estimate } from '../estimate/estimate';
 import { printable } from '../report/text';
-import { traceModel, type TraceInput } from '../trace';
+import { traceModel, type Trace, type TraceInput } from '../trace';
+import { addDryRunFlags, showingDryRun, wordsAfterDashes, type DryRunFlags } from './dry-run';
+import { gpuFrom, numeric } from './job-flags';
 import { print, printJson, tell } from './output';
 import { showingProgress } from './trace-progress';
 
-interface TraceFlags {
+interface TraceFlags extends DryRunFlags {
+  batchSize?: number;
+  gpu?: string;
+  gpus?: number;
   input?: TraceInput[];
   batch?: string;
   loss?: string;
@@ -24,13 +30,19 @@ const EXAMPLES = `
 Examples:
   watchgpu trace net.py:build --input 3,192,192 --output net.json
   watchgpu trace lm.py:build --input input_ids=512:int64 --input labels=512:int64 --output lm.json
+  watchgpu trace --output train.json -b 32 -- python train.py --batch-size {batch}
   watchgpu estimate net.json --batch-size 32 --gpu T4`;
 
+const FOR_MODELS = ['input', 'batch', 'loss', 'precision', 'sequenceLength', 'python'];
+const FOR_COMMANDS = ['batchSize', 'gpu', 'gpus', 'timeout', 'showOutput'];
+
 export function defineTrace(program: Command): void {
-  program
+  const command = program
     .command('trace')
-    .description('record any PyTorch model once, with no GPU, for estimate and run')
+    .description('record any PyTorch model or training command once, with no GPU, for estimate and run')
+    .usage('[options] <file:function>\n       watchgpu trace [options] -- <command...>')
     .argument('<file:function>', 'a Python function or class that returns an nn.Module')
+    .argument('[command...]', 'or after --, a training command, whose first steps are run')
     .option(
       '-i, --input <[name=]shape[:dtype]>',
       'an argument of the model, without the batch dimension; repeat it',
@@ -42,26 +54,50 @@ export function defineTrace(program: Command): void {
     .option('--sequence-length <tokens>', 'which size of the inputs is the sequence, if they are not token ids', Number)
     .option('--python <path>', 'the Python that you train with')
     .option('-o, --output <file.json>', 'where to write the trace', jsonPath)
-    .option('--json', 'print what traceModel() returns')
+    .option('--json', 'print what traceModel() or dryRun() returns')
+    .option('-b, --batch-size <count>', "for a command's {batch}", numeric)
+    .option('--gpu <name|size>', 'the GPU that a command believes in')
+    .option('--gpus <count>', 'how many of them it sees', numeric);
+  addDryRunFlags(command)
     .addHelpText('after', EXAMPLES)
     .action(runTrace);
 }
 
-async function runTrace(build: string, flags: TraceFlags, command: Command): Promise<void> {
-  const { input: inputs, batch, loss, precision: precisions, sequenceLength, python, output } = flags;
+async function runTrace(build: string, _rest: unknown, flags: TraceFlags, command: Command): Promise<void> {
+  const { input: inputs, batch, output } = flags;
   const json = flags.json ?? command.parent!.opts<TraceFlags>().json;
-  if (!inputs && batch === undefined) command.error('error: describe the batch with --input or --batch');
+  const words = wordsAfterDashes();
+  const isCommand = words.length > 1 || (words.length === 1 && !inputs && batch === undefined);
+  if (command.args.length > (isCommand ? words.length : 1))
+    command.error('error: too many arguments; give either file:function, or a training command after --');
+  const stranger = command.options.find(
+    (option) => (isCommand ? FOR_MODELS : FOR_COMMANDS).includes(option.attributeName()) && option.attributeName() in flags,
+  );
+  if (stranger) command.error(`error: ${stranger.long} is ${isCommand ? 'not' : 'only'} for a command after --`);
+  if (!isCommand && !inputs && batch === undefined) command.error('error: describe the batch with --input or --batch');
   if (output === undefined && !json) command.error('error: name the trace file with --output');
   if (output !== undefined) await writing(output, access(dirname(output), constants.W_OK));
 
+  const trace = await (isCommand ? traceOfCommand(words, flags) : traceOfModel(build, flags));
+  if (output !== undefined) await writing(output, writeFile(output, `${JSON.stringify(trace)}\n`));
+  if (json) return printJson(trace);
+  const { parameters } = estimate({ model: { trace }, batchSize: 'runs' in trace ? trace.runs[0]!.batchSize : 1 });
+  print([{ text: printable(`Wrote ${output}: ${trace.name}, ${parameters.toLocaleString('en-US')} parameters.`) }]);
+}
+
+async function traceOfModel(build: string, flags: TraceFlags): Promise<Trace> {
+  const { input: inputs, batch, loss, precision: precisions, sequenceLength, python } = flags;
   const trace = await showingProgress(build, (hooks) =>
     traceModel(build, { inputs, batch, loss, precisions, sequenceLength, python, ...hooks }),
   );
   for (const [precision, reason] of Object.entries(trace.failures)) tell(`${precision} is left out. ${reason}`);
-  if (output !== undefined) await writing(output, writeFile(output, `${JSON.stringify(trace)}\n`));
-  if (json) return printJson(trace);
-  const { parameters } = estimate({ model: { trace }, batchSize: 1 });
-  print([{ text: printable(`Wrote ${output}: ${trace.name}, ${parameters.toLocaleString('en-US')} parameters.`) }]);
+  return trace;
+}
+
+async function traceOfCommand([command, ...args]: string[], flags: TraceFlags): Promise<DryRunTrace> {
+  const { batchSize, gpus } = flags;
+  const gpu = await gpuFrom(flags.gpu, undefined);
+  return showingDryRun(flags, (hooks) => dryRun({ command: command!, args, batchSize, gpu, gpus, ...hooks }));
 }
 
 async function writing(path: string, work: Promise<void>): Promise<void> {

@@ -39,6 +39,13 @@ export interface Breakdown {
   contextBytes: number;
 }
 
+/** A line of the user's, and how much the tensors that were made under it hold at the peak. */
+export interface PeakLine {
+  file: string;
+  line: number;
+  bytes: number;
+}
+
 export interface Estimate {
   parameters: number;
   trainableParameters: number;
@@ -53,6 +60,8 @@ export interface Estimate {
   /** Of `deviceBytes`. It is meant to hold 9 runs in 10. */
   range: { lowBytes: number; highBytes: number };
   breakdown: Breakdown;
+  /** Only from a dry run. The largest is first. */
+  peakLines?: PeakLine[];
   /** For each GPU's process with its loader's workers. `ramBytes` includes `pinnedBytes`. */
   host: { ramBytes: number; pinnedBytes: number };
   /** What the job was held against. */

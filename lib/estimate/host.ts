@@ -3,6 +3,7 @@ import type { Estimate } from '../contract/estimate';
 import { formatBytes, GiB, MiB } from '../contract/units';
 import type { Profile } from '../trainers/profile';
 import { bytesOf, elementsOf, type Graph } from './graph/graph';
+import type { Settings } from './settings';
 import type { Simulation } from './simulation';
 import { isImages } from './step/training-loop';
 
@@ -15,10 +16,12 @@ const BATCHES_PER_WORKER = 2;
 const BATCHES_IN_HAND = 2;
 const LARGE_PINNED_BYTES = 2 * GiB;
 
-export function hostMemory({ training, validation, setup, tape }: Simulation): Estimate['host'] {
-  const loaders = [training, ...(validation ? [validation] : [])].map(({ graph }) =>
-    loaderMemory(graph, setup.profile),
-  );
+export function hostMemory({ networks, setup, tape }: Simulation): Estimate['host'] {
+  const { model, profile, settings } = setup;
+  const batches = model.recorded
+    ? [[Math.ceil(model.recorded.sampleBytes * settings.batchSize)]]
+    : networks.map(({ graph }) => inputSizes(graph, profile));
+  const loaders = batches.map((sizes) => loaderMemory(sizes, settings));
   return {
     ramBytes: loaders.reduce((bytes, loader) => bytes + loader.ramBytes, PROCESS_BYTES + tape.peakHostBytes),
     pinnedBytes: loaders.reduce((bytes, loader) => bytes + loader.pinnedBytes, 0),
@@ -32,9 +35,11 @@ export function pinnedMemoryWarning(pinnedBytes: number): string[] {
   ];
 }
 
-function loaderMemory({ inputs, settings }: Graph, { loadsBytes }: Profile): Estimate['host'] {
-  const { workers, pinMemory } = settings;
-  const sizes = inputs.map((input) => (loadsBytes && isImages(input) ? elementsOf(input.shape) : bytesOf(input)));
+function inputSizes({ inputs }: Graph, { loadsBytes }: Profile): number[] {
+  return inputs.map((input) => (loadsBytes && isImages(input) ? elementsOf(input.shape) : bytesOf(input)));
+}
+
+function loaderMemory(sizes: readonly number[], { workers, pinMemory }: Settings): Estimate['host'] {
   const batchBytes = sizes.reduce((sum, bytes) => sum + bytes, 0);
   // The pinned allocator rounds each tensor up to a power of two.
   const pinnedBatchBytes = sizes.reduce((sum, bytes) => sum + 2 ** Math.ceil(Math.log2(Math.max(1, bytes))), 0);

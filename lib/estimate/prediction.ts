@@ -4,7 +4,6 @@ import type { Calibration } from './calibration/calibration';
 import { readingOf } from './calibration/correction';
 import { hostMemory, pinnedMemoryWarning } from './host';
 import type { Simulation } from './simulation';
-import { countElements } from './step/network';
 import type { Target } from './target';
 
 export const TIGHT_MARGIN = 0.05;
@@ -57,16 +56,16 @@ export class Prediction {
     const peaks = this.#corrected(whole, ceilingBytes - contextBytes);
     const deviceBytes = peaks.reservedBytes + contextBytes;
     const reach = Math.exp(this.#calibration.spreadOf(readingOf(simulation, whole, 'deviceBytes')));
-    const { parameters } = simulation.training.graph;
+    const peakLines = simulation.setup.model.recorded?.at(simulation.setup.settings.batchSize).peakLines();
     const host = hostMemory(simulation);
     return {
-      parameters: countElements(parameters),
-      trainableParameters: countElements(parameters.filter((parameter) => parameter.needsGradient)),
+      ...simulation.counts,
       trainStep: this.#corrected(trainStep, peaks.reservedBytes),
       ...peaks,
       deviceBytes,
       range: { lowBytes: Math.round(deviceBytes / reach), highBytes: Math.round(deviceBytes * reach) },
       breakdown: this.#breakdown(peaks, contextBytes),
+      ...(peakLines && { peakLines }),
       host,
       gpu:
         target.name === null && verdict === null ? null : { name: target.name, availableBytes: target.availableBytes },

@@ -7,6 +7,7 @@ import { roundUp } from './allocator/pool';
 import { defaultsOf, loraOf, zeroOf } from './defaults';
 import { caveatsOf, checkFits, ignoredOptions } from './job-fit';
 import type { Model } from './models/model';
+import { setUpRecorded } from './recorded-setup';
 import type { Settings } from './settings';
 
 export interface Setup {
@@ -22,6 +23,7 @@ export interface Setup {
 const UNREMARKABLE = ['maxSplitSizeMb', 'expandableSegments', 'frozen', 'offload', 'lora', 'zero', 'autocast'];
 
 export function setUp(job: Job, model: Model): Setup {
+  if (model.recorded) return setUpRecorded(job, model, model.recorded);
   const trainer = job.trainer ?? model.usualTrainer;
   const profile = { ...PROFILES[trainer], ...model.habits?.[trainer] };
   const ignored = ignoredOptions(job, model);

@@ -4,7 +4,7 @@ import { contextBytes } from './context';
 import type { Chip } from './gpus';
 import type { Setup } from './setup';
 import { CudaLibraries } from './step/libraries';
-import { buildNetwork, type Network } from './step/network';
+import { buildNetwork, countElements, type Network } from './step/network';
 import { TrainingLoop } from './step/training-loop';
 
 export interface Mix {
@@ -21,8 +21,8 @@ export class Simulation {
   readonly setup: Setup;
   readonly contextBytes: number;
   readonly tape = new Tape();
-  readonly training: Network;
-  readonly validation: Network | null;
+  /** Training's, then any validation's. A dry run has none. */
+  readonly networks: Network[] = [];
   #unlimited: Replay | null = null;
   #needBytes: number | null = null;
 
@@ -30,12 +30,25 @@ export class Simulation {
     const { model, profile, settings } = setup;
     this.setup = setup;
     this.contextBytes = contextBytes(settings, chip);
-    this.training = buildNetwork(model, settings);
-    this.validation = validationOf(setup);
+    const libraries = new CudaLibraries(this.tape, settings, chip);
+    if (model.recorded) {
+      model.recorded.at(settings.batchSize).write(this.tape, libraries);
+      return;
+    }
+    const [training, validation] = [buildNetwork(model, settings), validationOf(setup)];
+    this.networks = validation ? [training, validation] : [training];
 
-    const loop = new TrainingLoop(this.tape, this.training, profile, new CudaLibraries(this.tape, settings, chip));
+    const loop = new TrainingLoop(this.tape, training, profile, libraries);
     loop.train();
-    if (this.validation) loop.validate(this.validation);
+    if (validation) loop.validate(validation);
+  }
+
+  get counts(): { parameters: number; trainableParameters: number } {
+    const { recorded } = this.setup.model;
+    if (recorded) return { parameters: recorded.parameters, trainableParameters: recorded.trainableParameters };
+    const { parameters } = this.networks[0]!.graph;
+    const trained = parameters.filter((parameter) => parameter.needsGradient);
+    return { parameters: countElements(parameters), trainableParameters: countElements(trained) };
   }
 
   /** The candidates for the peak, each as shares of the simulated one. */

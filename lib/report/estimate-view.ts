@@ -11,15 +11,17 @@ const VERDICTS = {
   oom: { words: 'runs out of memory', tone: 'red' },
 } as const;
 
-export function estimateView(subject: string, estimate: Estimate, plan: Plan | null): ViewLine[] {
-  const { deviceBytes, breakdown, assumptions, verdict } = estimate;
+export function estimateView(subject: string, estimate: Estimate, plan: Plan | null, largest = String(plan?.maxBatchSize || 'none')): ViewLine[] {
+  const { deviceBytes, breakdown, peakLines = [], assumptions, verdict } = estimate;
   const [memory = '', ...facts] = estimateFacts(estimate).map(([label, text]) => label.padEnd(12) + text);
   const lines = [
     '',
     memory,
     ...breakdownBars(breakdown, deviceBytes),
     ...facts,
-    ...(plan ? ['', `Largest batch size that fits: ${plan.maxBatchSize || 'none'}`] : []),
+    ...(peakLines.length > 0 ? ['', 'Held at the peak, by the line that made it:'] : []),
+    ...peakLines.map(({ file, line, bytes }) => `  ${formatBytes(bytes).padStart(10)}  ${file}:${line}`),
+    ...(plan ? ['', `Largest batch size that fits: ${largest}`] : []),
     ...(plan?.remedies.length ? ['', 'Any one of these makes it fit:', ...plan.remedies.flatMap(remedyLines)] : []),
     ...(plan?.remedies.length === 0 && estimate.verdict !== 'fits' ? ['No known change or GPU makes it fit.'] : []),
     '',

@@ -33,7 +33,7 @@ export async function traceOf(request: object, options: PythonOptions): Promise<
     if (size > LARGEST_TRACE_BYTES) throw oversizeError('The trace');
     const answer = JSON.parse(await readFile(path, 'utf8')) as { trace: object } | { failure: string };
     if ('failure' in answer) throw new WatchGpuError('trace-failed', `The model cannot be traced. ${answer.failure}`);
-    return readTrace(answer.trace);
+    return readTrace(answer.trace) as Trace;
   } finally {
     await rm(folder, { recursive: true, force: true });
   }

@@ -121,8 +121,6 @@ def record(op: Op, args: Any, operands: list[Tensor], outputs: list[Tensor], res
     if op.name.endswith(WITH_TEMPORARIES):
         call["reads"] = [LEDGER.describe(x) for x in operands[:2]]
         call["makes"] = [LEDGER.describe(x) for x in outputs[:2]]
-        if len(outputs) == 1:
-            call["makes"] *= 2
     if call:
         is_backward = torch._C._current_graph_task_id() != -1
         LEDGER.call({"op": op.name, "reads": [], "makes": [], "isBackward": is_backward, **call})

@@ -1,13 +1,28 @@
+import type { PeakLine } from '../../contract/estimate';
 import type { Head, Job, Precision, Quantization, Trainer } from '../../contract/job';
 import type { Habits } from '../../trainers/profile';
+import type { Tape } from '../allocator/tape';
 import type { Graph, Tensor } from '../graph/graph';
 import type { Settings } from '../settings';
+import type { Libraries } from '../step/libraries';
 
 export interface Pass {
   /** What the model returns: logits or feature maps. */
   outputs: Tensor[];
   /** Adds the ops of the loss to the graph. */
   loss(): Tensor;
+}
+
+/** What a dry run saw a script allocate. It stands in for the graph and the training loop. */
+export interface Recorded {
+  settings: Pick<Settings, 'torchVersion' | 'gpus' | 'workers' | 'pinMemory' | 'cudnnBenchmark'>;
+  /** Null if it holds for any. */
+  onlyBatchSize: number | null;
+  parameters: number;
+  trainableParameters: number;
+  /** In host RAM, as the loader makes it. */
+  sampleBytes: number;
+  at(batchSize: number): { write(tape: Tape, libraries: Libraries): void; peakLines(): PeakLine[] };
 }
 
 export interface Model {
@@ -45,6 +60,7 @@ export interface Model {
     /** What the job does that none of its recordings did, for `caveats`. */
     shortfalls(settings: Settings): string[];
   };
+  recorded?: Recorded;
   /** Names of the family's smaller members, largest first. */
   smaller?: readonly string[];
   /** What was assumed about the model, for `assumptions`. */

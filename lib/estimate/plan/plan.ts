@@ -12,7 +12,8 @@ export function plan(job: Job, options: EstimateOptions & { gpu: Gpu }): Plan {
   if (estimator.target.availableBytes === null) {
     throw wrongType('gpu', 'a name, or a GpuSample or { totalBytes } with a known size', options?.gpu);
   }
-  const largest = largestFitting((batchSize) => estimator.predict({ batchSize }), 1, LARGEST_BATCH);
+  const only = estimator.setup.model.recorded?.onlyBatchSize;
+  const largest = largestFitting((batchSize) => estimator.predict({ batchSize }), only ?? 1, only ?? LARGEST_BATCH);
   const maxBatchSize = largest?.value ?? 0;
   const current = estimator.predict();
   if (current.fits()) return { maxBatchSize: Math.max(maxBatchSize, job.batchSize), remedies: [] };

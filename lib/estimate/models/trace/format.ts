@@ -2,18 +2,17 @@
 // The schema holds all that the simulation relies on, since a trace may have been edited or written by something else.
 import * as v from 'valibot';
 import { ATTENTIONS, HEADS, PRECISIONS, QUANTIZATIONS } from '../../../contract/job';
-import { COUNT, firstIssue, FLAG, isRecord } from '../../../contract/schemas';
+import { COUNT, FLAG } from '../../../contract/schemas';
 import { MOST_OPS } from '../../graph/graph';
+import { damageBy, fields, listOf, TEXT, VERSION_TEXT } from './schemas';
 import { elementBytesOf } from './tensors';
 
 export const TRACE_FORMAT = 'watchgpu-trace';
 export const TRACE_VERSION = 2;
 
-const MOST_TENSORS = 1_000_000;
 const MOST_DIMENSIONS = 64;
 const MOST_RECORDINGS = 100;
 const MOST_NAMES = 1000;
-const LONGEST_TEXT = 100_000;
 
 export type TraceV2 = v.InferOutput<typeof TRACE_V2>;
 export type TraceFile = v.InferOutput<typeof TRACE_V1> | TraceV2;
@@ -29,24 +28,9 @@ export type Size = v.InferOutput<typeof SIZE>;
 /** A tensor's place in its recording's `tensors`. */
 export type TensorNumber = number;
 
-const fields = <Entries extends v.ObjectEntries>(entries: Entries) => v.pipe(v.custom(isRecord), v.object(entries));
 const byPrecision = <Schema extends v.GenericSchema>(each: Schema) =>
   fields(v.entriesFromList(PRECISIONS, v.optional(each)));
 
-/** A list that is too long is refused before its entries are looked at. */
-function listOf<Item extends v.GenericSchema>(item: Item, most = MOST_TENSORS) {
-  // Only the verdict is used, and keeping valibot's copy of each entry would double a large trace's memory.
-  const list = v.array(
-    v.pipe(
-      item,
-      v.transform((): v.InferOutput<Item> => null),
-    ),
-  );
-  const tooLong = v.never(({ input }) => `has ${(input as []).length} entries, over the limit of ${most}`);
-  return v.lazy((input) => (Array.isArray(input) && input.length > most ? tooLong : list));
-}
-
-const TEXT = v.pipe(v.string(), v.maxLength(LONGEST_TEXT));
 const FINITE = v.pipe(v.number(), v.finite());
 const DTYPE = v.custom<string>((name) => typeof name === 'string' && elementBytesOf(name) !== null);
 const FACTORS = v.pipe(v.array(FINITE), v.minLength(2), v.maxLength(6));
@@ -54,7 +38,6 @@ const FACTORS = v.pipe(v.array(FINITE), v.minLength(2), v.maxLength(6));
 const SIZE = v.lazy((size) => (Array.isArray(size) ? FACTORS : COUNT));
 const TENSOR = v.pipe(v.tupleWithRest([DTYPE], SIZE), v.maxLength(1 + MOST_DIMENSIONS));
 
-const VERSION_TEXT = v.pipe(v.string(), v.regex(/^\d+\.\d[\w.+-]{0,100}$/));
 const POSITIVE = v.pipe(COUNT, v.minValue(1));
 
 const HEADING = {
@@ -99,13 +82,10 @@ const TRACE_V2 = fields({
 });
 
 export function damageIn(trace: TraceFile): string | null {
-  const issue = firstIssue(trace.version === 1 ? TRACE_V1 : TRACE_V2, trace);
-  if (!issue) {
-    const isEmpty = trace.version === 1 ? !PRECISIONS.some((name) => trace.recordings[name]) : !trace.recordings[0];
-    return isEmpty ? 'it holds no recording' : null;
-  }
-  const fault = issue.type === 'never' ? issue.message : `is ${issue.input === undefined ? 'missing' : 'damaged'}`;
-  return `${issue.place.slice(1)} ${fault}`;
+  const damage = damageBy(trace.version === 1 ? TRACE_V1 : TRACE_V2, trace);
+  if (damage !== null) return damage;
+  const isEmpty = trace.version === 1 ? !PRECISIONS.some((name) => trace.recordings[name]) : !trace.recordings[0];
+  return isEmpty ? 'it holds no recording' : null;
 }
 
 function recordingSchema(recording: unknown) {

@@ -3,6 +3,8 @@ import type { Job, Precision } from '../../../contract/job';
 import { outOfRange } from '../../../contract/misuse';
 import { ALL_LINEAR } from '../../graph/modules';
 import type { Settings } from '../../settings';
+import { modelFromDryRun } from '../dry-run';
+import { DRY_RUN_FORMAT } from '../dry-run/format';
 import type { Model } from '../model';
 import { FULL_LENGTH_NOTE } from '../transformers/text-model';
 import type { Recording, TraceFile, TraceV2 } from './format';
@@ -17,6 +19,7 @@ const STACKED_EXPERTS =
 
 export function modelFromTrace(given: object | string): Model {
   const trace = readTrace(given);
+  if (trace.format === DRY_RUN_FORMAT) return modelFromDryRun(trace);
   const { name, torchVersion, failures } = trace;
   const facts: Partial<TraceV2> = trace.version === 1 ? {} : trace;
   const { setup, sequenceLength, checkpoint, transformersVersion, loraTargets = [ALL_LINEAR] } = facts;

@@ -3,7 +3,7 @@ import { bytesOf, sizeOf, type Layout, type LibraryCall } from '../../graph/grap
 import type { TracedOp } from './format';
 import type { TracedTensors } from './tensors';
 
-export function libraryCallOf(op: TracedOp, tensors: TracedTensors): LibraryCall {
+export function libraryCallOf(op: Omit<TracedOp, 'frees'>, tensors: Pick<TracedTensors, 'layoutOf'>): LibraryCall {
   const layoutsOf = (numbers: readonly number[]): Layout[] => numbers.map((number) => tensors.layoutOf(number));
   const { usesBlas, convolution } = op;
   if (convolution) {

@@ -1,6 +1,7 @@
 // Opens a trace, and refuses one that is not whole.
 import { messageOf, WatchGpuError } from '../../../contract/error';
 import { formatBytes, MiB } from '../../../contract/units';
+import { damageInDryRun, DRY_RUN_FORMAT, DRY_RUN_VERSION, type DryRunFile } from '../dry-run/format';
 import { damageIn, TRACE_FORMAT, TRACE_VERSION, type TraceFile } from './format';
 
 export const LARGEST_TRACE_BYTES = 128 * MiB;
@@ -8,22 +9,25 @@ const REMAKE = 'Make it again with `watchgpu trace`.';
 
 /** Also true of the text of one that was cut short. */
 export function isTrace(file: object | string): boolean {
-  return typeof file === 'string' ? file.includes(`"${TRACE_FORMAT}"`) : (file as TraceFile).format === TRACE_FORMAT;
+  return [TRACE_FORMAT, DRY_RUN_FORMAT].some((format) =>
+    typeof file === 'string' ? file.includes(`"${format}"`) : (file as TraceFile).format === format,
+  );
 }
 
-export function readTrace(given: object | string, subject = 'The trace'): TraceFile {
+export function readTrace(given: object | string, subject = 'The trace'): TraceFile | DryRunFile {
   const refuse = (reason: string): WatchGpuError => new WatchGpuError('bad-trace', `${subject} ${reason}`);
-  const trace = Object(typeof given === 'string' ? parse(given, refuse) : given) as TraceFile;
+  const trace = Object(typeof given === 'string' ? parse(given, refuse) : given) as TraceFile | DryRunFile;
   if (!isTrace(trace)) {
     const origin = 'traceEvents' in trace ? "is a profiler's timeline, and " : '';
     throw refuse(`${origin}was not written by \`watchgpu trace\`: its "format" is not "${TRACE_FORMAT}".`);
   }
-  if (typeof trace.version === 'number' && trace.version > TRACE_VERSION) {
+  const newest = trace.format === DRY_RUN_FORMAT ? DRY_RUN_VERSION : TRACE_VERSION;
+  if (typeof trace.version === 'number' && trace.version > newest) {
     throw refuse(
-      `has version ${trace.version}, and this watchgpu reads up to ${TRACE_VERSION}. Update watchgpu, or trace the model again.`,
+      `has version ${trace.version}, and this watchgpu reads up to ${newest}. Update watchgpu, or trace the model again.`,
     );
   }
-  const damage = damageIn(trace);
+  const damage = trace.format === DRY_RUN_FORMAT ? damageInDryRun(trace) : damageIn(trace);
   if (damage !== null) throw refuse(`cannot be used: ${damage}.`);
   return trace;
 }

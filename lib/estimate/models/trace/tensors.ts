@@ -13,6 +13,11 @@ export function elementBytesOf(dtype: string): number | null {
   return bytes in DTYPES_BY_BYTES ? bytes : null;
 }
 
+export function layoutFrom(dtype: string, shape: number[]): Layout {
+  const bytes = elementBytesOf(dtype)!;
+  return { shape: bytes === 16 ? [...shape, 2] : shape, dtype: DTYPES_BY_BYTES[bytes]! };
+}
+
 /** PEFT trains these whole, as the head of a classifier is new. */
 const CLASSIFIER = /^(classifier|score)(\.|$)/;
 
@@ -102,9 +107,7 @@ export class TracedTensors {
 
   layoutOf(number: TensorNumber): Layout {
     const [dtype, ...sizes] = this.#table[number]!;
-    const shape = sizes.map((size) => sizeAt(size, this.#graph.settings));
-    const bytes = elementBytesOf(dtype)!;
-    return { shape: bytes === 16 ? [...shape, 2] : shape, dtype: DTYPES_BY_BYTES[bytes]! };
+    return layoutFrom(dtype, sizes.map((size) => sizeAt(size, this.#graph.settings)));
   }
 
   #declare(number: TensorNumber, create: (layout: Layout) => Tensor): Tensor {

@@ -1,0 +1,2 @@
+export { dryRun, type DryRunTrace } from './dry-run';
+export type { DryRunOptions, DryRunProgress } from './options';
