@@ -19,7 +19,8 @@ export interface Waiter {
   deadline: number;
   /** Called again, with `isStuck`, while memory without a lease is in its way. */
   needsOn(samples: GpuSample[], baselines: CardBaselines, isStuck: boolean): Promise<Need[]>;
-  onAdmitted(devices: GpuSample[], bytes: number, samples: GpuSample[]): void;
+  /** `bytes` are what is set aside on each of `devices`. */
+  onAdmitted(devices: GpuSample[], bytes: number[], samples: GpuSample[]): void;
   onWaiting(status: WaitStatus): void;
   onFailure(error: unknown): void;
 }
@@ -180,7 +181,7 @@ export class Scheduler {
       this.#waiters.delete(entry);
       this.#keepers.set(entry, entry.claims.map(baselineKeeper));
       const devices = entry.claims.map(({ device }) => structuredClone(samples.find(({ id }) => id === device)!));
-      waiter.onAdmitted(devices, entry.claims[0]!.bytes, samples);
+      waiter.onAdmitted(devices, entry.claims.map(({ bytes }) => bytes), samples);
     }
   }
 

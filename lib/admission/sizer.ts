@@ -14,13 +14,18 @@ import type { WaitOptions } from './options';
 import type { Waiter } from './scheduler';
 import { allowedDevices } from './visible-devices';
 
+export interface LeaseOptions extends WaitOptions {
+  /** The lease takes up to this much where there is room, for a job that will grow into it. */
+  mostBytes?: number | undefined;
+}
+
 export function gpusOf({ job, gpus }: WaitOptions): number {
   return job?.gpus ?? gpus ?? 1;
 }
 
-export function sizerFor(options: WaitOptions, calculator: Calculator): Waiter['needsOn'] {
+export function sizerFor(options: LeaseOptions, calculator: Calculator): Waiter['needsOn'] {
   // Copied now, since a caller's loop may change them for its next call.
-  const { freeBytes, history, source } = options;
+  const { freeBytes, history, source, mostBytes = 0 } = options;
   const [job, devices, given = []] = [
     options.job && { ...options.job },
     options.devices?.slice(),
@@ -51,7 +56,7 @@ export function sizerFor(options: WaitOptions, calculator: Calculator): Waiter['
     const key = cards.map(({ baselineBytes, isAsEmpty }) => `${baselineBytes} ${isAsEmpty}`).join();
     try {
       if (latest?.cards !== key) latest = { cards: key, needs: await needsOf(demand, allowed, cards) };
-      return latest.needs;
+      return latest.needs.map((need) => ({ ...need, wantedBytes: Math.max(need.wantedBytes, mostBytes) }));
     } catch (error) {
       const isRefused = job && error instanceof WatchGpuError && error.code === 'never-fits';
       const plausible = isRefused && (await withoutWild(job, remembered, calculator));

@@ -8,7 +8,7 @@ import { formatDuration } from '../contract/units';
 import { warn } from '../telemetry/warn';
 import { feedFor } from '../watch/options';
 import { Scheduler, type Registration } from './scheduler';
-import { gpusOf, sizerFor } from './sizer';
+import { gpusOf, sizerFor, type LeaseOptions } from './sizer';
 import { checkWaitOptions, type WaitOptions } from './options';
 import { ledgerFolder, thisMachine, simulatedMachine } from './machine';
 import { environmentFor } from './visible-devices';
@@ -26,11 +26,11 @@ export function waitForGpu(options: WaitOptions): Promise<Lease> {
   return leaseGpu(options, calculator, (lease) => lease);
 }
 
-/** `options` have been checked. `resultOf` also gets all of the machine's GPUs. */
+/** `options` have been checked. `resultOf` also gets all of the machine's GPUs, and each leased one's bytes. */
 export function leaseGpu<Result>(
-  options: WaitOptions,
+  options: LeaseOptions,
   calculator: Calculator,
-  resultOf: (lease: Lease, samples: GpuSample[]) => Result,
+  resultOf: (lease: Lease, samples: GpuSample[], bytes: number[]) => Result,
 ): Promise<Result> {
   const { signal, timeoutMs = Infinity } = options;
   if (signal?.aborted) return Promise.reject(abortedWait(signal));
@@ -52,7 +52,7 @@ export function leaseGpu<Result>(
       onFailure: (error) => fail(error as Error),
       onAdmitted(devices, bytes, samples) {
         signal?.removeEventListener('abort', abort);
-        resolve(resultOf(leaseOf(registration, devices, bytes), samples));
+        resolve(resultOf(leaseOf(registration, devices, bytes[0]!), samples, bytes));
       },
       onWaiting(status) {
         const waitedMs = feed.now() - startedAt;

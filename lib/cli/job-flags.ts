@@ -25,11 +25,15 @@ export interface JobFlags extends Omit<Partial<Job>, 'model' | 'lora'> {
   loraDropout?: number;
 }
 
-export function addJobFlags(command: Command): Command {
+export function addJobFlags(command: Command, { takesAuto = false } = {}): Command {
   const choice = (flags: string, description: string, choices: readonly string[]): Option =>
     new Option(flags, description).choices(choices);
   return command
-    .option('-b, --batch-size <count>', 'samples a step on each GPU', numeric)
+    .option(
+      '-b, --batch-size <count>',
+      `samples a step on each GPU${takesAuto ? ', or auto: the largest that fits, by the estimate or a dry run' : ''}`,
+      (text) => (takesAuto && text === 'auto' ? text : numeric(text)),
+    )
     .option('--image-size <pixels>', 'one side, or HEIGHTxWIDTH', imageSize)
     .option('--sequence-length <tokens>', 'the longest sequence of a batch', numeric)
     .option('--classes <count>', 'classes to tell apart', numeric)

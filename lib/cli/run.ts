@@ -12,7 +12,8 @@ import { jobOutput } from './job-output';
 import { JobSignals } from './job-signals';
 import { EXIT_BAD_NEWS, printJson, tell } from './output';
 
-interface RunFlags extends JobFlags {
+interface RunFlags extends Omit<JobFlags, 'batchSize'> {
+  batchSize?: number | 'auto';
   model?: string;
   free?: string;
   retries?: number;
@@ -54,7 +55,7 @@ export function defineRun(program: Command): void {
     .option('--epochs <count>', 'how many epochs are planned, if the job does not print it', wholeNumber(1e9))
     .option('-i, --interval <ms>', 'time between samples (default: 1000)', wholeNumber(86_400_000))
     .option('--record <file>', 'append the run to this file, for "watchgpu replay"');
-  addJobFlags(command)
+  addJobFlags(command, { takesAuto: true })
     .option('--json', "one JSON event a line, then the result; the job's stdout goes to stderr")
     .addHelpText(
       'after',

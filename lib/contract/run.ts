@@ -13,6 +13,16 @@ export interface JobChange {
   reason: string;
 }
 
+/** What `batchSize: 'auto'` came to. */
+export interface ChosenBatch {
+  batchSize: number;
+  accumulation: number;
+  /** On the leased GPU that has the least. */
+  roomBytes: number;
+  by: 'estimate' | 'dry-run';
+  message: string;
+}
+
 export interface AttemptStart {
   /** From 1. */
   attempt: number;
@@ -70,6 +80,8 @@ export interface JobResult {
 /** May gain members. The watcher's events come too. */
 export type JobEvent = { attempt: number } & (
   | ({ type: 'waiting' } & WaitStatus)
+  | { type: 'dry-run'; run: number; batchSize: number | null; stage: string }
+  | ({ type: 'batch' } & ChosenBatch)
   | ({ type: 'change' } & JobChange)
   | ({ type: 'attempt-start' } & AttemptStart)
   | ({ type: 'attempt-end' } & Attempt)

@@ -51,7 +51,8 @@ export async function runConfined<T>(options: ConfinedOptions, use: (end: Confin
   let scratch: Scratch | undefined;
   let child: Child | undefined;
   const untie = tieToHost({
-    onSignal: (name) => interrupted.abort(name),
+    // A host that listens for a signal decides what it means, and has `signal` to say so.
+    onSignal: (name, isFatal) => isFatal && interrupted.abort(name),
     onExit() {
       child?.stopNow();
       scratch?.removeNow();

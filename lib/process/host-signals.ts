@@ -3,8 +3,8 @@ import { EventEmitter } from 'node:events';
 import { signals as exitSignals } from 'signal-exit/signals';
 
 export interface TiedJob {
-  /** Left out by a job that does not want this process's signals. */
-  onSignal?: ((signal: NodeJS.Signals) => void) | undefined;
+  /** Left out by a job that does not want this process's signals. `isFatal`: the host has no use of its own for it. */
+  onSignal?: ((signal: NodeJS.Signals, isFatal: boolean) => void) | undefined;
   onExit(): void;
 }
 
@@ -20,7 +20,7 @@ const onExit = (): void => jobs.forEach((job) => job.onExit());
 const onSignal = Object.assign(
   (signal: NodeJS.Signals): void => {
     if (!isHandledByHost(signal)) fatal ??= signal;
-    for (const job of listening()) job.onSignal!(signal);
+    for (const job of listening()) job.onSignal!(signal, fatal !== null);
   },
   { [OURS]: true },
 );
@@ -31,7 +31,7 @@ export function tieToHost(job: TiedJob): () => void {
   // First, so that a host's `once` listener is still there to be counted.
   if (job.onSignal && listening().length === 0) for (const name of SIGNALS) process.prependListener(name, onSignal);
   jobs.add(job);
-  if (fatal) job.onSignal?.(fatal);
+  if (fatal) job.onSignal?.(fatal, true);
 
   return () => {
     jobs.delete(job);

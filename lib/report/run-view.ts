@@ -14,6 +14,9 @@ export function runEventLines(event: JobEvent): string[] {
       return [];
     case 'waiting':
       return [`Waiting for a GPU. ${event.message}`];
+    case 'dry-run':
+      return event.stage === 'starting' ? [`Dry run ${event.run}, at batch ${event.batchSize}, to choose the batch.`] : [];
+    case 'batch':
     case 'warning':
       return [event.message];
     case 'change':

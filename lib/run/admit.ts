@@ -10,7 +10,7 @@ import { succeeds } from '../estimate/usable';
 import { readGpus } from '../watch/read-gpus';
 import type { Environment, WaitOptions } from '../admission/options';
 import { isReadable } from '../admission/room';
-import { gpusOf } from '../admission/sizer';
+import { gpusOf, type LeaseOptions } from '../admission/sizer';
 import { allowedDevices, numberedEnvironment } from '../admission/visible-devices';
 import { leaseGpu } from '../admission/wait-for-gpu';
 import type { Announcer } from './announcer';
@@ -24,6 +24,8 @@ export interface Place {
   /** The machine has GPUs besides. */
   hasOthers: boolean;
   env: Readonly<Record<string, string>>;
+  /** What the lease sets aside on each of its GPUs. */
+  leasedBytes?: number[];
 }
 
 export interface Request {
@@ -37,7 +39,7 @@ export interface Request {
   calculator: Calculator;
 }
 
-type Size = Pick<WaitOptions, 'job' | 'observed' | 'freeBytes' | 'gpus'>;
+type Size = Pick<LeaseOptions, 'job' | 'observed' | 'freeBytes' | 'gpus' | 'mostBytes'>;
 
 const UNWATCHED: Place = { lease: null, devices: [], hasOthers: false, env: {} };
 const NO_DRIVER: readonly string[] = [...DRIVER_FAULTS, 'read-failed'];
@@ -57,20 +59,54 @@ export async function admit(request: Request): Promise<Place> {
   }
 }
 
+/** The GPUs that the job may get. A batch cannot be chosen without one, so here the driver's trouble does count. */
+export async function usableGpus(request: Pick<Request, 'options' | 'recipe' | 'settings' | 'signal'>): Promise<GpuSample[]> {
+  const { options, recipe, settings, signal } = request;
+  try {
+    if (isOffGpu(recipe)) throw new WatchGpuError('no-gpu', `The command runs on ${recipe.device}.`);
+    const own = recipe.ownDevices(settings);
+    const env = { ...recipe.env(settings), ...(own && { CUDA_VISIBLE_DEVICES: own.list ?? undefined }) };
+    const allowed = allowedDevices(await readGpus({ source: options.source, signal }), options.devices, env);
+    if (allowed.some(isReadable)) return allowed.filter(isReadable);
+    const { code = 'read-failed', message = 'None reports its memory.' } = allowed[0]?.error ?? {};
+    throw new WatchGpuError(code, message);
+  } catch (cause) {
+    if (!(cause instanceof WatchGpuError) || cause.code === 'aborted') throw cause;
+    const advice = 'Give it as a number; "watchgpu estimate --plan --gpu NAME" finds one with no GPU.';
+    const message = `The batch size cannot be auto, since no GPU's memory can be read. ${cause.message} ${advice}`;
+    throw new WatchGpuError(cause.code, message, { cause });
+  }
+}
+
+/** Waits for room for the job as it is, and takes up to `mostBytes`. `room` is the GPU that gives it the least. */
+export async function admitWidely(request: Request, mostBytes: number): Promise<{ place: Place; room: GpuSample }> {
+  const size = sizeOf(request);
+  const found = await place(request, size?.job ? { ...size, mostBytes } : size);
+  const rooms = (found.lease?.devices ?? found.devices.filter(isReadable)).map((gpu, i) => {
+    const freeBytes = Math.min(gpu.freeBytes!, found.leasedBytes?.[i] ?? Infinity);
+    return { ...gpu, freeBytes, usedBytes: gpu.usedBytes! + gpu.freeBytes! - freeBytes };
+  });
+  return { place: found, room: rooms.sort((a, b) => a.freeBytes - b.freeBytes)[0]! };
+}
+
+function isOffGpu({ device }: Recipe): boolean {
+  return device === 'cpu' || Boolean(device?.startsWith('mps'));
+}
+
 /** Null for a job of unknown size, which is left to take the GPUs that it would without us. */
 function sizeOf({ options, recipe, settings, job, observed }: Request): Size | null {
   if (settings.room) return settings.room;
   const { gpus } = recipe;
   if (options.freeBytes !== undefined) return { freeBytes: options.freeBytes, gpus: gpus ?? 1 };
   if (gpus === null) return null;
-  if (job) return { job, observed };
+  if (job) return { job, observed, gpus };
   return options.job?.gpus === undefined && options.devices === undefined ? null : { freeBytes: 0, gpus };
 }
 
 async function place(request: Request, size: Size | null): Promise<Place> {
   const { options, recipe, settings, announcer, signal, calculator } = request;
   const { devices, source, ledger, waitTimeoutMs: timeoutMs } = options;
-  if (recipe.device === 'cpu' || recipe.device?.startsWith('mps')) return UNWATCHED;
+  if (isOffGpu(recipe)) return UNWATCHED;
   const own = recipe.ownDevices(settings);
   const envWith = (list: string | null): Environment => ({
     ...recipe.env(settings),
@@ -96,8 +132,9 @@ async function place(request: Request, size: Size | null): Promise<Place> {
   const env = envWith(own?.list.split(',').filter(Boolean).slice(0, gpusOf(size)).join(',') ?? null);
   const onWait: WaitOptions['onWait'] = (status) => announcer.emit({ type: 'waiting', ...status });
   const wait = { ...size, devices, source, ledger, timeoutMs, env, signal, onWait };
-  return leaseGpu(wait, calculator, (lease, samples) => ({
+  return leaseGpu(wait, calculator, (lease, samples, leasedBytes) => ({
     lease,
+    leasedBytes,
     ...watching(lease.devices, samples),
     env: own ? {} : numberedEnvironment(lease.devices, samples),
   }));

@@ -41,8 +41,8 @@ export interface RunOptions extends Omit<WatchOptions, 'pid' | 'progress' | 'pro
   job?: Partial<Job> | undefined;
   /** What the job will take of each GPU, for one that `estimate` does not know. */
   freeBytes?: number | undefined;
-  /** The first value of `{batch}`. Default: the job's. */
-  batchSize?: number | undefined;
+  /** The first value of `{batch}`. Default: the job's. `'auto'`: the largest that fits, which may take a dry run. */
+  batchSize?: number | 'auto' | undefined;
   /** The first value of `{accumulation}`. Default: the job's, or 1. */
   accumulation?: number | undefined;
   /** The first value of `{workers}`. Default: the job's. */
@@ -79,6 +79,7 @@ export interface RunOptions extends Omit<WatchOptions, 'pid' | 'progress' | 'pro
 const MOST_ARGS = 100_000;
 const MOST_RETRIES = 1000;
 
+const COUNT = numberIn({ min: 1, max: LARGEST_BATCH, integer: true });
 const SWITCH = v.boolean('a boolean');
 const WORD = v.custom((word) => typeof word === 'string' && !word.includes('\0'), 'a string with no NUL');
 const OUTPUT = v.custom((output) => {
@@ -91,7 +92,8 @@ const OPTIONS: Record<keyof RunOptions, v.GenericSchema> = {
   cwd: PATH,
   ...v.entriesFromList(['env', 'job'], CHECKED_LATER),
   freeBytes: numberIn({ min: 0 }),
-  ...v.entriesFromList(['batchSize', 'accumulation'], numberIn({ min: 1, max: LARGEST_BATCH, integer: true })),
+  batchSize: v.lazy((size) => (size === 'auto' ? v.any() : COUNT)),
+  accumulation: COUNT,
   workers: CHECKED_LATER,
   retries: numberIn({ min: 0, max: MOST_RETRIES, integer: true }),
   ...v.entriesFromList(['resume', 'observed'], CHECKED_LATER),

@@ -42,7 +42,12 @@ export class Recipe {
   /** What the flags of the user's own script seem to say. It shapes retries, and never admission. */
   readonly #guess: Partial<Job>;
 
+  /** Of a dry run. It then stands for the job. */
+  #trace: object | null = null;
+
   readonly first: Settings;
+  /** The effective batch that `auto` keeps. Null where none was given, or nothing would make up for a smaller one. */
+  readonly keptBatch: number | null;
   /** Null where a launcher decides. */
   readonly gpus: number | null;
   /** How many GPUs share the batch of the command line. */
@@ -50,13 +55,15 @@ export class Recipe {
 
   constructor(options: RunOptions) {
     this.#options = options;
-    const { args = [], env = {}, job = {}, batchSize, workers = job.workers } = options;
+    const { args = [], env = {}, job = {}, workers = job.workers } = options;
+    const isAuto = options.batchSize === 'auto';
+    const batchSize = options.batchSize === 'auto' ? undefined : options.batchSize;
     const texts = [...args, ...Object.values(env)];
     this.#placeholders = new Set(
       texts.flatMap((text = '') => Array.from(text.matchAll(PLACEHOLDER), (match) => match[2])),
     );
     const draft: Settings = {
-      batch: batchSize ?? job.batchSize ?? null,
+      batch: batchSize ?? job.batchSize ?? (isAuto ? 1 : null),
       accumulation: options.accumulation ?? job.gradientAccumulation ?? 1,
       workers: workers ?? null,
       env: {},
@@ -76,13 +83,19 @@ export class Recipe {
     // What is written on the command line is what runs, unless the caller has asked for another value.
     const written = (name: Placeholder): TrainerCommand | null => (this.#placeholders.has(name) ? null : this.#command);
     const described = job.batchSize === undefined ? null : job.batchSize * this.spread;
+    const stated = batchSize ?? written('batch')?.batchSize ?? described;
     this.first = {
       ...draft,
-      batch: batchSize ?? written('batch')?.batchSize ?? described,
+      batch: stated ?? (isAuto ? this.spread : null),
       accumulation: (this.#writesAccumulation && read.gradientAccumulation) || draft.accumulation,
       workers: options.workers ?? written('workers')?.job.workers ?? draft.workers,
     };
+    const isStated = stated !== null || this.first.accumulation > 1;
+    this.keptBatch = this.#accumulates && isStated ? this.first.batch! * this.first.accumulation : null;
     this.#checkPlaceholders();
+    if (isAuto && !this.canSet('batch', this.first)) {
+      throw new TypeError('batchSize (--batch-size) auto needs {batch} on the command line, where the value goes');
+    }
     if (job.model === undefined) return;
     if (this.first.batch === null) throw new TypeError('job.model needs a batch size: give batchSize or job.batchSize');
     new Estimator(this.jobToAdmit(this.first) as Job, {}, 'runJob');
@@ -106,6 +119,10 @@ export class Recipe {
 
   /** Whether more accumulation can make up for a smaller batch. */
   get keepsEffectiveBatch(): boolean {
+    return this.#options.batchSize === 'auto' ? this.keptBatch !== null : this.#accumulates;
+  }
+
+  get #accumulates(): boolean {
     return this.has('accumulation') || this.#writesAccumulation;
   }
 
@@ -132,6 +149,23 @@ export class Recipe {
     return words.slice(1);
   }
 
+  /** The command for a dry run, which fills in `{batch}` itself. */
+  withOpenBatch(settings: Settings): { command: string; args: string[]; env: Environment } {
+    const { command, args = [], env = {} } = this.#options;
+    const open = (text: string): string =>
+      text.replace(PLACEHOLDER, (whole) => (whole.includes('batch') ? whole : fill(whole, settings)));
+    const words = [command, ...(this.has('batch') ? args.map(open) : this.args(settings))];
+    // It looks only in the arguments.
+    const variables = Object.entries(env).flatMap(([name, text]) => (text?.includes('{batch}') ? `${name}=${open(text)}` : []));
+    const [program, ...rest] = variables.length > 0 ? ['env', ...variables, ...words] : words;
+    const filled = Object.entries(env).map(([name, text]) => [name, text && fill(text, settings)] as const);
+    return { command: program!, args: rest, env: Object.fromEntries(filled) };
+  }
+
+  sizeBy(trace: object): void {
+    this.#trace = trace;
+  }
+
   /** The arguments and the values that `resume` adds. */
   resumeWords(settings: Settings): string[] {
     const { args = [], env = {} } = this.#options.resume ?? {};
@@ -152,6 +186,7 @@ export class Recipe {
   }
 
   job(settings: Settings): Partial<Job> {
+    if (this.#trace) return this.#statedJob(settings);
     const accumulation = this.#writesAccumulation && withinRange({ gradientAccumulation: settings.accumulation });
     return { ...this.#guess, ...this.#statedJob(settings), ...accumulation };
   }
@@ -168,6 +203,9 @@ export class Recipe {
   #statedJob(settings: Settings): Partial<Job> {
     const { PYTORCH_CUDA_ALLOC_CONF, PYTORCH_ALLOC_CONF } = this.env(settings);
     const isExpandable = /expandable_segments: *True/.test(PYTORCH_CUDA_ALLOC_CONF ?? PYTORCH_ALLOC_CONF ?? '');
+    if (this.#trace) {
+      return { model: { trace: this.#trace }, batchSize: settings.batch!, ...(isExpandable && { expandableSegments: true }) };
+    }
     const hasAccumulation = this.has('accumulation') || this.#options.accumulation !== undefined;
     return {
       ...this.#job,

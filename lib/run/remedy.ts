@@ -47,15 +47,21 @@ export function remedyFor(failure: Failure): Step | string {
 }
 
 /** The batch of at most `most` on each GPU. With accumulation, the largest that divides the effective batch. */
-export function withBatch(recipe: Recipe, settings: Settings, most: number, cause: Cause, why: string): Step {
+export function atBatch(recipe: Recipe, settings: Settings, most: number): Settings & { batch: number } {
   let [batch, { accumulation }] = [most * recipe.spread, settings];
-  let kept = '';
   if (recipe.keepsEffectiveBatch) {
     const effective = settings.batch! * accumulation;
     while (effective % batch !== 0 && batch > recipe.spread) batch -= recipe.spread;
     accumulation = Math.round(effective / batch);
-    kept = ` Accumulation over ${accumulation} steps makes an effective batch of ${batch * accumulation}.`;
   }
+  return { ...settings, batch, accumulation };
+}
+
+export function withBatch(recipe: Recipe, settings: Settings, most: number, cause: Cause, why: string): Step {
+  const { batch, accumulation } = atBatch(recipe, settings, most);
+  const kept = recipe.keepsEffectiveBatch
+    ? ` Accumulation over ${accumulation} steps makes an effective batch of ${batch * accumulation}.`
+    : '';
   const reason = `The batch goes from ${settings.batch} to ${batch}: ${why}.${kept}`;
   return { settings: { ...settings, batch, accumulation }, change: { cause, remedy: 'smaller-batch', reason } };
 }

@@ -5,6 +5,7 @@ import type { Attempt, JobChange, JobResult } from '../contract/run';
 import { calculatorUntil } from '../admission/wait-for-gpu';
 import { admit, type Place, type Request } from './admit';
 import { Announcer } from './announcer';
+import { admitAtLargestBatch } from './auto-batch';
 import { runAttempt, type Ending } from './attempt';
 import type { Child } from '../process/child';
 import { tieToHost } from '../process/host-signals';
@@ -105,13 +106,9 @@ class JobRun {
 
   /** Returns what to change, or why to stop; null once the run is aborted. */
   async #attemptOnce(): Promise<Step | string | null> {
-    const [options, recipe, settings, announcer] = [this.#options, this.#recipe, this.#settings, this.#announcer];
-    const { signal } = this.#stopper;
-    const job = estimable(recipe.jobToAdmit(settings));
-    const basis = { options, recipe, settings, job, announcer, signal, calculator: calculatorUntil(signal) };
-    const request = { ...basis, observed: await recall(basis) };
-    const place = await this.#admit(request);
+    const { request, place } = await this.#findPlace();
     if ('change' in place) return place;
+    const { job, settings, announcer, signal } = request;
 
     let ending: Ending;
     try {
@@ -144,6 +141,26 @@ class JobRun {
     return ending.attempt.outcome === 'aborted'
       ? null
       : this.#recovery.after(ending, settings, place.lease?.bytes ?? 0);
+  }
+
+  async #findPlace(): Promise<{ request: Request; place: Place | Step }> {
+    const [options, recipe, announcer, { signal }] = [this.#options, this.#recipe, this.#announcer, this.#stopper];
+    const basis = { options, recipe, announcer, signal, calculator: calculatorUntil(signal), settings: this.#settings };
+    const requestAt = async (settings: Settings): Promise<Request> => {
+      const asked = { ...basis, settings, job: estimable(recipe.jobToAdmit(settings)) };
+      return { ...asked, observed: await recall(asked) };
+    };
+    if (options.batchSize !== 'auto' || this.#change !== null) {
+      const request = await requestAt(this.#settings);
+      return { request, place: await this.#admit(request) };
+    }
+    const { place, settings } = await admitAtLargestBatch(basis);
+    try {
+      return { request: await requestAt((this.#settings = settings)), place };
+    } catch (error) {
+      await place.lease?.release();
+      throw error;
+    }
   }
 
   async #admit(request: Request): Promise<Place | Step> {

@@ -281,6 +281,20 @@ def install(shadow: Shadow) -> None:
             if id(value) in stand_ins:
                 setattr(holder, name, stand_ins[id(value)])
     vars(sys.modules["io"])["FileIO"] = FileIO
-    # So that a module which the run has written can be imported, as transformers does with a model's own code.
-    seen_by_import = {name: stand_ins.get(id(value), value) for name, value in vars(posix).items()}
-    vars(sys.modules["_frozen_importlib_external"])["_os"] = SimpleNamespace(**seen_by_import)
+    _show_to_import()
+
+
+def _show_to_import() -> None:
+    """A module that the run has written can be imported, as transformers does with a model's own code."""
+    # Looking in the shadow for each of PyTorch's files would slow its import by a third.
+    installed = tuple(f"{folder}/" for folder in sys.path if "/lib/python" in folder)
+
+    def unless_installed(real: Any, shadowed: Any) -> Callable[..., Any]:
+        return lambda path, *args: (real if str(path).startswith(installed) else shadowed)(path, *args)
+
+    calls = {name: unless_installed(getattr(posix, name), getattr(os, name)) for name in ("stat", "listdir")}
+    open_code = unless_installed(lambda path: real_open(path, "rb"), _io.open_code)
+    vars(sys.modules["_frozen_importlib_external"]).update(
+        _os=SimpleNamespace(**{**vars(posix), **calls, "getcwd": os.getcwd}),
+        _io=SimpleNamespace(**{**vars(_io), "open_code": open_code}),
+    )

@@ -9,6 +9,7 @@ const SELDOM_USED = [
   'admission',
   'background',
   'diagnose',
+  'dry-run',
   'estimate',
   'fleet',
   'launch',

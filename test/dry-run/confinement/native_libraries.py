@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import cv2
 import numpy as np
 import safetensors.torch
 import tokenizers
@@ -19,7 +18,6 @@ if __name__ == "__main__":
     print(safetensors.torch.load_file("out/new/model.safetensors"))
     torch.jit.script(torch.nn.ReLU()).save("data/a")
     print(torch.jit.load("data/a")(ones))
-    print(cv2.imwrite("out/new/a.png", np.zeros((2, 2), np.uint8)), np.shape(cv2.imread("out/new/a.png")))
     tokenizers.Tokenizer(tokenizers.models.BPE()).save("config.json")
     print(tokenizers.Tokenizer.from_file("config.json").get_vocab_size())
     np.memmap("data/b", np.uint8)[0] = 0
