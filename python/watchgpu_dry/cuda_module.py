@@ -72,6 +72,31 @@ def patch_generator() -> None:
     torch.Generator = Generator
 
 
+def patch_device() -> None:
+    """A build without CUDA has no meaning for `torch.device(0)`."""
+    real = torch.device
+    with contextlib.suppress(RuntimeError):
+        if real(0).type == "cuda":
+            return
+
+    class AnyDevice(type):
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            is_index = len(args) == 1 and type(args[0]) is int
+            return real("cuda", *args) if is_index else real(*args, **kwargs)
+
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, real)
+
+        # torch looks annotations up in tables of types.
+        def __eq__(cls, other: object) -> bool:
+            return other is real or other is cls
+
+        def __hash__(cls) -> int:
+            return hash(real)
+
+    torch.device = AnyDevice("device", (), {"__module__": "torch"})
+
+
 def patch_autocast() -> None:
     """The emulation runs on the CPU's autocast, so questions about CUDA's go there."""
 
@@ -151,5 +176,6 @@ def install() -> None:
     # Both are kernels of their own, which would reach for the driver or hide their ops.
     torch.nn.RNNBase.flatten_parameters = returning()
     torch.backends.mha.set_fastpath_enabled(False)
+    patch_device()
     patch_generator()
     patch_autocast()
