@@ -9,6 +9,6 @@ git ls-files -z '*.c' '*.cc' '*.h' | xargs -0 "$tools/bin/clang-format" --dry-ru
 "$tools/bin/ruff" format --check bench examples python test
 "$tools/bin/mypy" --strict --ignore-missing-imports bench
 # Without torch installed, its base classes and decorators are Any.
-for folder in examples python/probe python/watchgpu_trace test/estimate/tracing test/gpu; do
+for folder in examples python/probe python/watchgpu_confine test/dry-run/confinement python/watchgpu_trace test/estimate/tracing test/gpu; do
   "$tools/bin/mypy" --strict --ignore-missing-imports --allow-subclassing-any --allow-untyped-decorators "$folder"
 done

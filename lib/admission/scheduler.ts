@@ -181,7 +181,11 @@ export class Scheduler {
       this.#waiters.delete(entry);
       this.#keepers.set(entry, entry.claims.map(baselineKeeper));
       const devices = entry.claims.map(({ device }) => structuredClone(samples.find(({ id }) => id === device)!));
-      waiter.onAdmitted(devices, entry.claims.map(({ bytes }) => bytes), samples);
+      waiter.onAdmitted(
+        devices,
+        entry.claims.map(({ bytes }) => bytes),
+        samples,
+      );
     }
   }
 

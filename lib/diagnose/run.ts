@@ -2,6 +2,7 @@
 import { defined } from '../contract/defined';
 import type { DiagnoseOptions, Diagnosis } from '../contract/diagnosis';
 import type { Job } from '../contract/job';
+import { findModel } from '../estimate/models';
 import { targetOf } from '../estimate/target';
 import { withinRange } from '../estimate/usable';
 import { readBanner, type Banner } from '../formats/banner';
@@ -50,7 +51,9 @@ export function readRun(pieces: readonly Piece[], options: DiagnoseOptions): Run
   // A report may quote the error above the log.
   const before = readBanner(transcript, failure?.first ?? lines.length);
   const banner = before.job.trainer ? before : readBanner(transcript, lines.length);
-  const job = { ...withinRange(banner.job), ...defined(options.job ?? {}) };
+  // A dry run has seen what the banner only names, and takes no such settings.
+  const isRecorded = options.job?.model !== undefined && findModel(options.job.model).recorded !== undefined;
+  const job = { ...(!isRecorded && withinRange(banner.job)), ...defined(options.job ?? {}) };
   const frames = failure && failure !== exit ? framesOf(lines, failure) : [];
   const gpu = gpuOf(options, banner, sizes);
   const scene = failure ? sceneOf(failure, frames, lines) : [];

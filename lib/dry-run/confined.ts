@@ -6,8 +6,9 @@ import { pieceDecoder } from '../formats/text';
 import { startChild, type Child } from '../process/child';
 import { tieToHost } from '../process/host-signals';
 import { warn } from '../telemetry/warn';
+import { checkStaysHere, pathWithRefusals } from './handing-off';
 import { harmlessEnvironment } from './harmless-environment';
-import { checkStarted, checkStaysHere, findSandbox } from './sandbox';
+import { checkStarted, findSandbox } from './sandbox';
 import { Scratch } from './scratch';
 
 export interface ConfinedOptions {
@@ -63,6 +64,7 @@ export async function runConfined<T>(options: ConfinedOptions, use: (end: Confin
     scratch = new Scratch();
     const { path } = scratch;
     const env = { ...process.env, ...options.env?.(path), ...harmlessEnvironment(path) };
+    if (env.PATH !== undefined) env.PATH = await pathWithRefusals(env.PATH, path);
     const launch = { ...sandbox.around(command, args, path), cwd, env };
     child = await startChild({ ...launch, stdin: 'ignore', isMerged: true, graceMs: GRACE_MS });
     const end = await follow(child, stop, options);
@@ -75,7 +77,11 @@ export async function runConfined<T>(options: ConfinedOptions, use: (end: Confin
   }
 }
 
-async function follow(child: Child, stop: AbortSignal, options: ConfinedOptions): Promise<Omit<ConfinedEnd, 'scratch'>> {
+async function follow(
+  child: Child,
+  stop: AbortSignal,
+  options: ConfinedOptions,
+): Promise<Omit<ConfinedEnd, 'scratch'>> {
   const { timeoutMs = Infinity, onOutput } = options;
   const end = (): void => child.stop('SIGTERM');
   const thrown: unknown[] = [];

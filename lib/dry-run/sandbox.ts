@@ -17,25 +17,16 @@ export interface Sandbox {
   around(command: string, args: readonly string[], scratch: string): Command;
 }
 
-/** They have a daemon or another machine start the job, which would then be a real run. */
-const HANDING_OFF =
-  /^(docker(-compose)?|podman|nerdctl|kubectl|ssh|pdsh|srun|sbatch|salloc|qsub|bsub|systemd-run|tmux|screen|sudo|sky|modal)$/;
-const PREFIXES = /^(env|nohup|nice|time|exec|\w+=.*|-.*)$/s;
 const PYTHON = /^python[\d.]*$/;
 /** PyTorch's loaders make their shared memory here, so the kernel cannot be told to protect it. */
 const SHARED_MEMORY = /\/dev\/shm(\/|$)/;
 const PROBE_TIMEOUT_MS = 30_000;
 
-export function checkStaysHere(command: string, args: readonly string[]): void {
-  const program = [command, ...args].map((word) => word.replace(/^[^=]*\//, '')).find((name) => !PREFIXES.test(name));
-  if (program === undefined || !HANDING_OFF.test(program)) return;
-  throw new WatchGpuError(
-    'spawn-failed',
-    `A dry run cannot go through ${program}: the job would start out of its reach, for real. Give the training command itself, or run watchgpu inside ${program}.`,
-  );
-}
-
-export async function findSandbox({ command, args, cwd = '.' }: Command & { cwd?: string | undefined }): Promise<Sandbox> {
+export async function findSandbox({
+  command,
+  args,
+  cwd = '.',
+}: Command & { cwd?: string | undefined }): Promise<Sandbox> {
   if (process.platform === 'win32') {
     return without('On Windows a dry run cannot protect your files: what the script writes or deletes is real.');
   }
@@ -55,14 +46,18 @@ export async function findSandbox({ command, args, cwd = '.' }: Command & { cwd?
     gaps: isInSharedMemory
       ? ['Files in /dev/shm are shadowed in a dry run, but the kernel cannot guarantee that they stay as they are.']
       : [],
-    around: (command, args, scratch) => ({ command: found.python, args: [...launcher, 'run', scratch, command, ...args] }),
+    around: (command, args, scratch) => ({
+      command: found.python,
+      args: [...launcher, 'run', scratch, command, ...args],
+    }),
   };
 }
 
 /** The launcher leaves its reason in the scratch folder, since any exit code could be the command's own. */
 export async function checkStarted(command: string, scratch: string): Promise<void> {
   const reason = await readFile(join(scratch, 'unstarted'), 'utf8').catch(() => null);
-  if (reason !== null) throw new WatchGpuError('spawn-failed', `${JSON.stringify(command)} cannot be started: ${reason}.`);
+  if (reason !== null)
+    throw new WatchGpuError('spawn-failed', `${JSON.stringify(command)} cannot be started: ${reason}.`);
 }
 
 function without(gap: string): Sandbox {

@@ -15,7 +15,9 @@ export function runEventLines(event: JobEvent): string[] {
     case 'waiting':
       return [`Waiting for a GPU. ${event.message}`];
     case 'dry-run':
-      return event.stage === 'starting' ? [`Dry run ${event.run}, at batch ${event.batchSize}, to choose the batch.`] : [];
+      return event.stage === 'starting'
+        ? [`Dry run ${event.run}, at batch ${event.batchSize}, to choose the batch.`]
+        : [];
     case 'batch':
     case 'warning':
       return [event.message];

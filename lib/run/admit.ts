@@ -60,7 +60,9 @@ export async function admit(request: Request): Promise<Place> {
 }
 
 /** The GPUs that the job may get. A batch cannot be chosen without one, so here the driver's trouble does count. */
-export async function usableGpus(request: Pick<Request, 'options' | 'recipe' | 'settings' | 'signal'>): Promise<GpuSample[]> {
+export async function usableGpus(
+  request: Pick<Request, 'options' | 'recipe' | 'settings' | 'signal'>,
+): Promise<GpuSample[]> {
   const { options, recipe, settings, signal } = request;
   try {
     if (isOffGpu(recipe)) throw new WatchGpuError('no-gpu', `The command runs on ${recipe.device}.`);

@@ -119,7 +119,8 @@ async function follow(
     attempt: announcer.attempt,
     ...line,
     batchSize: settings.batch,
-    accumulation: job.gradientAccumulation ?? (recipe.has('accumulation') || recipe.keptBatch ? settings.accumulation : null),
+    accumulation:
+      job.gradientAccumulation ?? (recipe.has('accumulation') || recipe.keptBatch ? settings.accumulation : null),
     workers: settings.workers,
     devices: place.lease?.devices.map(({ id }) => id) ?? [],
     pid: child.pid,

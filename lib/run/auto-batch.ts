@@ -42,10 +42,14 @@ export async function admitAtLargestBatch(basis: Basis): Promise<{ place: Place;
     const fitting = async (batch: number): Promise<number> =>
       Math.max(1, Math.min(most, Math.floor((await sizerAt(batch).plan(room)).maxBatchSize / perBatch)));
     // With no accumulation left, the whole effective batch takes less than its parts would lead one to think.
-    const isWhole = effective !== null && most <= LARGEST_BATCH && (await sizerAt(most).estimate(room)).verdict === 'fits';
+    const isWhole =
+      effective !== null && most <= LARGEST_BATCH && (await sizerAt(most).estimate(room)).verdict === 'fits';
     const settings = at(isWhole ? most : await fitting(1));
     const { batch, accumulation } = settings;
-    const kept = effective === null ? '' : ` Accumulation over ${accumulation} keeps the effective batch at ${batch! * accumulation}.`;
+    const kept =
+      effective === null
+        ? ''
+        : ` Accumulation over ${accumulation} keeps the effective batch at ${batch! * accumulation}.`;
     const source = by === 'estimate' ? 'the estimate' : 'a dry run';
     const message = `The batch is ${batch}, by ${source}, for ${formatBytes(room.freeBytes!)} on GPU ${room.index}.${kept}`;
     announcer.emit({ type: 'batch', batchSize: batch!, accumulation, roomBytes: room.freeBytes!, by, message });
@@ -64,7 +68,11 @@ async function isKnown({ recipe, calculator }: Basis, settings: Settings, gpu: G
 }
 
 /** No lease is held meanwhile: the trace answers for whichever GPU the job then gets. */
-async function traceOf({ options, recipe, settings, announcer, signal }: Basis, gpu: GpuSample, most: number): Promise<object> {
+async function traceOf(
+  { options, recipe, settings, announcer, signal }: Basis,
+  gpu: GpuSample,
+  most: number,
+): Promise<object> {
   const accumulation = recipe.keptBatch === null ? settings.accumulation : Math.min(most, DRY_ACCUMULATION);
   try {
     const { trace } = await largestBatch({
@@ -77,7 +85,9 @@ async function traceOf({ options, recipe, settings, announcer, signal }: Basis, 
   } catch (cause) {
     if (!(cause instanceof WatchGpuError) || cause.code !== 'trace-failed') throw cause;
     const advice = 'Give the batch size as a number, or describe the job (--model).';
-    throw new WatchGpuError(cause.code, `No batch size could be chosen by a dry run. ${advice}\n${cause.message}`, { cause });
+    throw new WatchGpuError(cause.code, `No batch size could be chosen by a dry run. ${advice}\n${cause.message}`, {
+      cause,
+    });
   }
 }
 

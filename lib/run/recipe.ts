@@ -156,7 +156,9 @@ export class Recipe {
       text.replace(PLACEHOLDER, (whole) => (whole.includes('batch') ? whole : fill(whole, settings)));
     const words = [command, ...(this.has('batch') ? args.map(open) : this.args(settings))];
     // It looks only in the arguments.
-    const variables = Object.entries(env).flatMap(([name, text]) => (text?.includes('{batch}') ? `${name}=${open(text)}` : []));
+    const variables = Object.entries(env).flatMap(([name, text]) =>
+      text?.includes('{batch}') ? `${name}=${open(text)}` : [],
+    );
     const [program, ...rest] = variables.length > 0 ? ['env', ...variables, ...words] : words;
     const filled = Object.entries(env).map(([name, text]) => [name, text && fill(text, settings)] as const);
     return { command: program!, args: rest, env: Object.fromEntries(filled) };
@@ -204,7 +206,11 @@ export class Recipe {
     const { PYTORCH_CUDA_ALLOC_CONF, PYTORCH_ALLOC_CONF } = this.env(settings);
     const isExpandable = /expandable_segments: *True/.test(PYTORCH_CUDA_ALLOC_CONF ?? PYTORCH_ALLOC_CONF ?? '');
     if (this.#trace) {
-      return { model: { trace: this.#trace }, batchSize: settings.batch!, ...(isExpandable && { expandableSegments: true }) };
+      return {
+        model: { trace: this.#trace },
+        batchSize: settings.batch!,
+        ...(isExpandable && { expandableSegments: true }),
+      };
     }
     const hasAccumulation = this.has('accumulation') || this.#options.accumulation !== undefined;
     return {

@@ -21,8 +21,23 @@ if TYPE_CHECKING:
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 NAMELESS = getattr(os, "O_TMPFILE", -1)
 READERS = ("stat", "access", "statvfs", "getxattr", "listxattr")
-SETTERS = ("chmod", "lchmod", "chown", "lchown", "chflags", "lchflags", "setxattr", "removexattr", "utime")
-SUPPORT_SETS = (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids)
+SETTERS = (
+    "chmod",
+    "lchmod",
+    "chown",
+    "lchown",
+    "chflags",
+    "lchflags",
+    "setxattr",
+    "removexattr",
+    "utime",
+)
+SUPPORT_SETS = (
+    os.supports_fd,
+    os.supports_dir_fd,
+    os.supports_follow_symlinks,
+    os.supports_effective_ids,
+)
 real_open, RealFileIO = _io.open, _io.FileIO
 
 
@@ -33,7 +48,9 @@ class FileCalls:
         self._shadow = shadow
         self._folder_of_descriptor: dict[int, str] = {}
 
-    def open(self, path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> int:
+    def open(
+        self, path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None
+    ) -> int:
         is_new = flags & os.O_CREAT and flags & os.O_EXCL
         place = self._find(path, dir_fd, follow=not (is_new or flags & os.O_NOFOLLOW))
         if is_new:
@@ -56,7 +73,10 @@ class FileCalls:
         return _like(path, posix.readlink(self._find(path, dir_fd, follow=False).real))
 
     def listdir(self, path: Any = None) -> list[Any]:
-        return [_like(path, name) for name in self._shadow.names_in(self._find("." if path is None else path))]
+        return [
+            _like(path, name)
+            for name in self._shadow.names_in(self._find("." if path is None else path))
+        ]
 
     def scandir(self, path: Any = None) -> Any:
         given = "." if path is None else path
@@ -68,22 +88,64 @@ class FileCalls:
             except OSError:
                 pass  # The way there leads through the shadow.
         prefix = "" if isinstance(given, int) else os.fspath(given)
-        return Entries([Entry(prefix, _like(path, name), folder) for name in self._shadow.names_in(folder)])
+        return Entries(
+            [
+                Entry(prefix, _like(path, name), folder)
+                for name in self._shadow.names_in(folder)
+            ]
+        )
 
     def mkdir(self, path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> None:
-        posix.mkdir(self._shadow.for_making(self._find(path, dir_fd, follow=False)), mode | stat.S_IRWXU)
+        posix.mkdir(
+            self._shadow.for_making(self._find(path, dir_fd, follow=False)),
+            mode | stat.S_IRWXU,
+        )
 
-    def mkfifo(self, path: Any, mode: int = 0o666, *, dir_fd: int | None = None) -> None:
-        posix.mkfifo(self._shadow.for_making(self._find(path, dir_fd, follow=False)), mode)
+    def mkfifo(
+        self, path: Any, mode: int = 0o666, *, dir_fd: int | None = None
+    ) -> None:
+        posix.mkfifo(
+            self._shadow.for_making(self._find(path, dir_fd, follow=False)), mode
+        )
 
-    def mknod(self, path: Any, mode: int = 0o600, device: int = 0, *, dir_fd: int | None = None) -> None:
-        posix.mknod(self._shadow.for_making(self._find(path, dir_fd, follow=False)), mode, device)
+    def mknod(
+        self,
+        path: Any,
+        mode: int = 0o600,
+        device: int = 0,
+        *,
+        dir_fd: int | None = None,
+    ) -> None:
+        posix.mknod(
+            self._shadow.for_making(self._find(path, dir_fd, follow=False)),
+            mode,
+            device,
+        )
 
-    def symlink(self, src: Any, dst: Any, target_is_directory: bool = False, *, dir_fd: int | None = None) -> None:
-        posix.symlink(src, self._shadow.for_making(self._find(dst, dir_fd, follow=False)))
+    def symlink(
+        self,
+        src: Any,
+        dst: Any,
+        target_is_directory: bool = False,
+        *,
+        dir_fd: int | None = None,
+    ) -> None:
+        posix.symlink(
+            src, self._shadow.for_making(self._find(dst, dir_fd, follow=False))
+        )
 
-    def link(self, src: Any, dst: Any, *, src_dir_fd: Any = None, dst_dir_fd: Any = None, **_: Any) -> None:
-        self._shadow.link(self._find(src, src_dir_fd), self._find(dst, dst_dir_fd, follow=False))
+    def link(
+        self,
+        src: Any,
+        dst: Any,
+        *,
+        src_dir_fd: Any = None,
+        dst_dir_fd: Any = None,
+        **_: Any,
+    ) -> None:
+        self._shadow.link(
+            self._find(src, src_dir_fd), self._find(dst, dst_dir_fd, follow=False)
+        )
 
     def unlink(self, path: Any, *, dir_fd: int | None = None) -> None:
         place = self._find(path, dir_fd, follow=False)
@@ -99,8 +161,18 @@ class FileCalls:
             raise failure(errno.ENOTEMPTY, path)
         self._shadow.remove(place)
 
-    def rename(self, src: Any, dst: Any, *, src_dir_fd: int | None = None, dst_dir_fd: int | None = None) -> None:
-        self._shadow.move(self._find(src, src_dir_fd, follow=False), self._find(dst, dst_dir_fd, follow=False))
+    def rename(
+        self,
+        src: Any,
+        dst: Any,
+        *,
+        src_dir_fd: int | None = None,
+        dst_dir_fd: int | None = None,
+    ) -> None:
+        self._shadow.move(
+            self._find(src, src_dir_fd, follow=False),
+            self._find(dst, dst_dir_fd, follow=False),
+        )
 
     remove, replace = unlink, rename
 
@@ -123,11 +195,15 @@ class FileCalls:
         return os.fsencode(self.getcwd())
 
     def _reader(self, original: Any) -> Callable[..., Any]:
-        def read(path: Any, *args: Any, dir_fd: int | None = None, **options: Any) -> Any:
+        def read(
+            path: Any, *args: Any, dir_fd: int | None = None, **options: Any
+        ) -> Any:
             if isinstance(path, int):
                 return original(path, *args, **options)
             try:
-                real = self._find(path, dir_fd, options.get("follow_symlinks", True)).real
+                real = self._find(
+                    path, dir_fd, options.get("follow_symlinks", True)
+                ).real
             except OSError:
                 if original is posix.access:
                     return False
@@ -137,10 +213,16 @@ class FileCalls:
         return read
 
     def _setter(self, original: Any) -> Callable[..., None]:
-        def set_if_own(path: Any, *args: Any, dir_fd: int | None = None, **options: Any) -> None:
+        def set_if_own(
+            path: Any, *args: Any, dir_fd: int | None = None, **options: Any
+        ) -> None:
             if isinstance(path, int):
                 return
-            place = self._find(path, dir_fd, options.get("follow_symlinks", original.__name__[0] != "l"))
+            place = self._find(
+                path,
+                dir_fd,
+                options.get("follow_symlinks", original.__name__[0] != "l"),
+            )
             if not place.exists:
                 raise failure(errno.ENOENT, path)
             if self._shadow.is_direct(place.real) and not place.is_folder:
@@ -152,7 +234,10 @@ class FileCalls:
         if isinstance(path, int):
             return self._shadow.find(self._folder_of(path))
         name = os.fsdecode(path)
-        return self._shadow.find(name if dir_fd is None else os.path.join(self._folder_of(dir_fd), name), follow)
+        return self._shadow.find(
+            name if dir_fd is None else os.path.join(self._folder_of(dir_fd), name),
+            follow,
+        )
 
     def _folder_of(self, descriptor: int) -> str:
         try:
@@ -184,7 +269,9 @@ class Entry:
         return os.path.isdir(self._whole) and (follow_symlinks or not self.is_symlink())
 
     def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return os.path.isfile(self._whole) and (follow_symlinks or not self.is_symlink())
+        return os.path.isfile(self._whole) and (
+            follow_symlinks or not self.is_symlink()
+        )
 
     def is_symlink(self) -> bool:
         return os.path.islink(self._whole)
@@ -214,7 +301,11 @@ class Entries:
 
 
 def _like(given: Any, name: str) -> Any:
-    is_bytes = given is not None and not isinstance(given, int) and isinstance(os.fspath(given), bytes)
+    is_bytes = (
+        given is not None
+        and not isinstance(given, int)
+        and isinstance(os.fspath(given), bytes)
+    )
     return os.fsencode(name) if is_bytes else name
 
 
@@ -225,7 +316,11 @@ def _naming_given_path(call: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return call(*args, **kwargs)
         except OSError as error:
-            if args and isinstance(args[0], (str, bytes, os.PathLike)) and error.filename is not None:
+            if (
+                args
+                and isinstance(args[0], (str, bytes, os.PathLike))
+                and error.filename is not None
+            ):
                 error.filename = os.fspath(args[0])
             raise error.with_traceback(None) from None
 
@@ -246,16 +341,24 @@ def _open(
     closefd: bool = True,
     opener: Any = None,
 ) -> Any:
-    return real_open(file, mode, buffering, encoding, errors, newline, closefd, opener or _opener)
+    return real_open(
+        file, mode, buffering, encoding, errors, newline, closefd, opener or _opener
+    )
 
 
 class _AnyFileIO(type):
     def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, RealFileIO) if cls is FileIO else super().__instancecheck__(value)
+        return (
+            isinstance(value, RealFileIO)
+            if cls is FileIO
+            else super().__instancecheck__(value)
+        )
 
 
-class FileIO(_io.FileIO, metaclass=_AnyFileIO):
-    def __init__(self, file: Any, mode: str = "r", closefd: bool = True, opener: Any = None) -> None:
+class FileIO(_io.FileIO, metaclass=_AnyFileIO):  # type: ignore[metaclass]
+    def __init__(
+        self, file: Any, mode: str = "r", closefd: bool = True, opener: Any = None
+    ) -> None:
         super().__init__(file, mode, closefd, opener or _opener)
 
 
@@ -263,18 +366,26 @@ def install(shadow: Shadow) -> None:
     calls = FileCalls(shadow)
     by_name = {name: getattr(calls, name) for name in vars(FileCalls) if name[0] != "_"}
     for names, make in ((READERS, calls._reader), (SETTERS, calls._setter)):
-        by_name.update({name: make(getattr(posix, name)) for name in names if hasattr(posix, name)})
+        by_name.update(
+            {name: make(getattr(posix, name)) for name in names if hasattr(posix, name)}
+        )
 
     stand_ins: dict[int, Any] = {id(real_open): Function(real_open, _open, "io")}
     for name in by_name.keys() & vars(posix).keys():
         original = getattr(posix, name)
-        stand_in = stand_ins[id(original)] = Function(original, _naming_given_path(by_name[name]), "os")
+        stand_in = stand_ins[id(original)] = Function(
+            original, _naming_given_path(by_name[name]), "os"
+        )
         for supported in SUPPORT_SETS:
             if original in supported:
                 supported.add(stand_in)
 
     # A module that a .pth file has imported may hold them under names of its own.
-    holders: list[Any] = [module for name, module in sys.modules.items() if name not in ("posix", __name__)]
+    holders: list[Any] = [
+        module
+        for name, module in sys.modules.items()
+        if name not in ("posix", __name__)
+    ]
     holders.append(getattr(sys.modules.get("pathlib"), "_NormalAccessor", None))
     for holder in holders:
         for name, value in list(getattr(holder, "__dict__", {}).items()):
@@ -290,9 +401,14 @@ def _show_to_import() -> None:
     installed = tuple(f"{folder}/" for folder in sys.path if "/lib/python" in folder)
 
     def unless_installed(real: Any, shadowed: Any) -> Callable[..., Any]:
-        return lambda path, *args: (real if str(path).startswith(installed) else shadowed)(path, *args)
+        return lambda path, *args: (
+            real if str(path).startswith(installed) else shadowed
+        )(path, *args)
 
-    calls = {name: unless_installed(getattr(posix, name), getattr(os, name)) for name in ("stat", "listdir")}
+    calls = {
+        name: unless_installed(getattr(posix, name), getattr(os, name))
+        for name in ("stat", "listdir")
+    }
     open_code = unless_installed(lambda path: real_open(path, "rb"), _io.open_code)
     vars(sys.modules["_frozen_importlib_external"]).update(
         _os=SimpleNamespace(**{**vars(posix), **calls, "getcwd": os.getcwd}),

@@ -35,9 +35,16 @@ def usable_version() -> int:
 
 def restrict(scratch: str, version: int) -> None:
     writing = WRITE_FILE | (TRUNCATE if version >= HAS_TRUNCATE else 0)
-    changing = writing | REMOVE_OR_MAKE_ANYTHING | (REFER if version >= HAS_REFER else 0)
+    changing = (
+        writing | REMOVE_OR_MAKE_ANYTHING | (REFER if version >= HAS_REFER else 0)
+    )
     network = CONNECT_TCP if version >= HAS_NETWORK else 0
-    handled = struct.pack("QQQ", changing, network, SCOPE_SOCKETS_AND_SIGNALS if version >= HAS_SCOPES else 0)
+    handled = struct.pack(
+        "QQQ",
+        changing,
+        network,
+        SCOPE_SOCKETS_AND_SIGNALS if version >= HAS_SCOPES else 0,
+    )
     ruleset = call("syscall", CREATE_RULESET, handled, len(handled), 0)
 
     allowed = {f"/dev/{name}": writing for name in DEVICES}

@@ -24,4 +24,6 @@ if __name__ == "__main__":
     else:
         from watchgpu_confine.supervisor import supervise
 
-        supervise(words[0], words[1:], launcher=[sys.executable, "-I", "-S", "-B", __file__])
+        supervise(
+            words[0], words[1:], launcher=[sys.executable, "-I", "-S", "-B", __file__]
+        )

@@ -64,7 +64,11 @@ class NativeFiles:
         def call(original: Any, /, *given: Any, **options: Any) -> Any:
             args, how = list(given), use
             if use == BY_MODE:
-                mode = args[position + 1] if len(args) > position + 1 else options.get("mode") or "r"
+                mode = (
+                    args[position + 1]
+                    if len(args) > position + 1
+                    else options.get("mode") or "r"
+                )
                 how = {"r": READ, "rb": READ, "w": WRITE, "wb": WRITE}.get(mode, UPDATE)
             if len(args) > position:
                 args[position] = self.real(args[position], how)
@@ -84,7 +88,9 @@ class NativeFiles:
 
         after_import(module_name, patch)
 
-    def connect_to_sqlite(self, connect: Any, /, database: Any, *args: Any, **options: Any) -> Any:
+    def connect_to_sqlite(
+        self, connect: Any, /, database: Any, *args: Any, **options: Any
+    ) -> Any:
         name, query = os.fsdecode(database), None
         if options.get("uri") and name.startswith("file:"):
             from urllib.parse import unquote, urlsplit
@@ -99,7 +105,11 @@ class NativeFiles:
                 self.real(f"{name}-wal", UPDATE)
         except OSError:
             # It is too large to copy, or its folder is missing.
-            real, query, options["uri"] = self.real(name, READ), "mode=ro&immutable=1", True
+            real, query, options["uri"] = (
+                self.real(name, READ),
+                "mode=ro&immutable=1",
+                True,
+            )
         if query is not None:
             from urllib.parse import quote
 
@@ -114,20 +124,37 @@ class NativeFiles:
             self.real(os.path.join(os.fsdecode(path), "data.mdb"), UPDATE)
         return open_it(self.real(path, UPDATE), *args, **options)
 
-    def map_array(self, new: Any, cls: Any, /, filename: Any, *args: Any, **options: Any) -> Any:
+    def map_array(
+        self, new: Any, cls: Any, /, filename: Any, *args: Any, **options: Any
+    ) -> Any:
         """NumPy maps for writing by default, which would copy a whole data set."""
         mode = args[1] if len(args) > 1 else options.get("mode", "r+")
         is_path = isinstance(filename, (str, bytes, os.PathLike))
-        if is_path and mode in ("r+", "readwrite") and self.shadow.is_too_large(self.real(filename, READ)):
-            args, options = ((args[0], "c", *args[2:]), options) if len(args) > 1 else (args, {**options, "mode": "c"})
+        if (
+            is_path
+            and mode in ("r+", "readwrite")
+            and self.shadow.is_too_large(self.real(filename, READ))
+        ):
+            args, options = (
+                ((args[0], "c", *args[2:]), options)
+                if len(args) > 1
+                else (args, {**options, "mode": "c"})
+            )
         return new(cls, filename, *args, **options)
 
-    def start_process(self, start: Any, process: Any, /, args: Any, *rest: Any, **options: Any) -> Any:
+    def start_process(
+        self, start: Any, process: Any, /, args: Any, *rest: Any, **options: Any
+    ) -> Any:
         """A program can at least read, or run in, what the script has just made."""
         folder = options.get("cwd")
         if isinstance(args, (list, tuple)):
             # A bare word may be a subcommand that happens to have a file's name.
-            args = [self.in_shadow(word, folder or "") if set(str(word)) & set("./") else word for word in args]
+            args = [
+                self.in_shadow(word, folder or "")
+                if set(str(word)) & set("./")
+                else word
+                for word in args
+            ]
         if folder is not None:
             options["cwd"] = self.real(folder, READ)
         return start(process, args, *rest, **options)
@@ -135,7 +162,9 @@ class NativeFiles:
     def in_shadow(self, word: Any, folder: Any = "") -> Any:
         """The real path, if the word names something that the run has made."""
         try:
-            place = self.shadow.find(os.path.join(os.fsdecode(folder), os.fsdecode(word)))
+            place = self.shadow.find(
+                os.path.join(os.fsdecode(folder), os.fsdecode(word))
+            )
         except (OSError, TypeError, ValueError):
             return word
         return place.real if place.exists and place.real != place.path else word

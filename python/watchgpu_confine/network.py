@@ -23,17 +23,25 @@ def install(scratch: str) -> None:
         import socket
 
         name = os.fsdecode(host) if isinstance(host, bytes) else host
-        return name in THIS_MACHINE or name.startswith("127.") or name == socket.gethostname()
+        return (
+            name in THIS_MACHINE
+            or name.startswith("127.")
+            or name == socket.gethostname()
+        )
 
     def is_ours(address: Any) -> bool:
         if isinstance(address, tuple):
-            return is_here(address[0]) and os.path.exists(os.path.join(ports, str(address[1])))
+            return is_here(address[0]) and os.path.exists(
+                os.path.join(ports, str(address[1]))
+            )
         return os.fsdecode(address).startswith((scratch, "\0"))
 
     def listen(original: Any, server: Any, *args: Any) -> None:
         original(server, *args)
         if isinstance(server.getsockname(), tuple):
-            os.makedirs(os.path.join(ports, str(server.getsockname()[1])), exist_ok=True)
+            os.makedirs(
+                os.path.join(ports, str(server.getsockname()[1])), exist_ok=True
+            )
 
     def connect(original: Any, client: Any, address: Any) -> Any:
         import socket
@@ -49,7 +57,9 @@ def install(scratch: str) -> None:
     def look_up(original: Any, host: Any, *args: Any, **options: Any) -> Any:
         import socket
 
-        is_number = isinstance(host, str) and (":" in host or host.replace(".", "").isdigit())
+        is_number = isinstance(host, str) and (
+            ":" in host or host.replace(".", "").isdigit()
+        )
         if not is_number and not is_here(host):
             raise socket.gaierror(socket.EAI_NONAME, NO_NETWORK)
         return original(host, *args, **options)

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 class Function:
     """Stands in for a built-in function: it is not bound as a method, and is pickled by name."""
 
-    def __init__(self, original: Any, replacement: Callable[..., Any], module: str) -> None:
+    def __init__(
+        self, original: Any, replacement: Callable[..., Any], module: str
+    ) -> None:
         self.replacement = replacement
         functools.update_wrapper(self, original, updated=())
         self.__module__ = module
@@ -34,7 +36,9 @@ def wrap(module_name: str, path: str, around: Callable[..., Any]) -> None:
 
     def patch(module: ModuleType) -> None:
         *owners, name = path.split(".")
-        owner = functools.reduce(lambda found, part: getattr(found, part, None), owners, module)
+        owner = functools.reduce(
+            lambda found, part: getattr(found, part, None), owners, module
+        )
         original = getattr(owner, name, None)
         if original is None:
             return
@@ -64,12 +68,18 @@ class _Finder:
         # Another finder of this kind may ask all the others in turn.
         self.asking: set[str] = set()
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Any = None, target: Any = None
+    ) -> ModuleSpec | None:
         if name not in self.patches or name in self.asking:
             return None
         self.asking.add(name)
         try:
-            specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            specs = (
+                finder.find_spec(name, path, target)
+                for finder in sys.meta_path
+                if hasattr(finder, "find_spec")
+            )
             spec = next(filter(None, specs), None)
         finally:
             self.asking.discard(name)
@@ -79,7 +89,9 @@ class _Finder:
 
 
 class _Loader:
-    def __init__(self, loader: Any, patches: list[Callable[[ModuleType], None]]) -> None:
+    def __init__(
+        self, loader: Any, patches: list[Callable[[ModuleType], None]]
+    ) -> None:
         self.loader = loader
         self.patches = patches
 

@@ -45,7 +45,9 @@ CALLS = {
 def listen() -> int | None:
     """From now on, this process's writes wait for whoever holds the descriptor. None where that cannot be had."""
     rules = {
-        number: if_any_bit(CALLS[name][1].index("n"), WRITING, ASK_LISTENER) if "open" in name else always(ASK_LISTENER)
+        number: if_any_bit(CALLS[name][1].index("n"), WRITING, ASK_LISTENER)
+        if "open" in name
+        else always(ASK_LISTENER)
         for name, number in numbers_here().items()
         if name in CALLS
     }
@@ -59,8 +61,14 @@ class Redirector:
     def __init__(self, scratch: str) -> None:
         self.shadow = Shadow(scratch)
         self.files = FileCalls(self.shadow)
-        self.calls = {number: CALLS[name] for name, number in numbers_here().items() if name in CALLS}
-        self.users_shared_memory = set(os.listdir(SHARED_MEMORY) if os.access(SHARED_MEMORY, os.R_OK) else ())
+        self.calls = {
+            number: CALLS[name]
+            for name, number in numbers_here().items()
+            if name in CALLS
+        }
+        self.users_shared_memory = set(
+            os.listdir(SHARED_MEMORY) if os.access(SHARED_MEMORY, os.R_OK) else ()
+        )
 
     def serve(self, listener: int) -> None:
         while True:
@@ -69,9 +77,17 @@ class Redirector:
                 notice = bytearray(NOTICE.size)
                 fcntl.ioctl(listener, RECEIVE, notice)
                 key, pid, _, number, _, _, *words = NOTICE.unpack(notice)
-                fcntl.ioctl(listener, SEND, struct.pack("QqiI", key, *self._answer(listener, key, pid, number, words)))
+                fcntl.ioctl(
+                    listener,
+                    SEND,
+                    struct.pack(
+                        "QqiI", key, *self._answer(listener, key, pid, number, words)
+                    ),
+                )
 
-    def _answer(self, listener: int, key: int, pid: int, number: int, words: list[int]) -> tuple[int, int, int]:
+    def _answer(
+        self, listener: int, key: int, pid: int, number: int, words: list[int]
+    ) -> tuple[int, int, int]:
         """The result, the error and the flags."""
         action, kinds = self.calls[number]
         try:
@@ -84,10 +100,16 @@ class Redirector:
             if action not in ("open", "create"):
                 self._change(action, [*texts, *paths], numbers[0] if numbers else 0)
                 return 0, 0, 0
-            flags = numbers[0] if action == "open" else os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+            flags = (
+                numbers[0]
+                if action == "open"
+                else os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+            )
             descriptor = self.files.open(paths[0], flags, numbers[-1] & 0o777)
             try:
-                request = bytearray(struct.pack("QIIII", key, 0, descriptor, 0, flags & os.O_CLOEXEC))
+                request = bytearray(
+                    struct.pack("QIIII", key, 0, descriptor, 0, flags & os.O_CLOEXEC)
+                )
                 return fcntl.ioctl(listener, ADD_DESCRIPTOR, request), 0, 0
             finally:
                 os.close(descriptor)
@@ -97,18 +119,32 @@ class Redirector:
     def _change(self, action: str, paths: list[str], number: int) -> None:
         if action == "rename" and number & ~NO_REPLACE:
             raise failure(errno.EINVAL, paths[0])
-        if action == "rename" and number and self.shadow.find(paths[1], follow=False).exists:
+        if (
+            action == "rename"
+            and number
+            and self.shadow.find(paths[1], follow=False).exists
+        ):
             raise failure(errno.EEXIST, paths[1])
-        getattr(self.files, "rmdir" if action == "unlink" and number & REMOVE_FOLDER else action)(*paths)
+        getattr(
+            self.files,
+            "rmdir" if action == "unlink" and number & REMOVE_FOLDER else action,
+        )(*paths)
 
     def _is_for_kernel(self, path: str, action: str) -> bool:
         if self.shadow.is_direct(os.path.normpath(path)):
             return True
         place = self.shadow.find(path, follow=action in ("open", "create"))
         if not place.path.startswith(SHARED_MEMORY):
-            return self.shadow.is_direct(place.path) or (place.is_special and action in ("open", "create"))
+            return self.shadow.is_direct(place.path) or (
+                place.is_special and action in ("open", "create")
+            )
         name = place.path[len(SHARED_MEMORY) :]
-        if "/" in name or name in self.users_shared_memory or place.real.startswith(self.shadow.root) and place.exists:
+        if (
+            "/" in name
+            or name in self.users_shared_memory
+            or place.real.startswith(self.shadow.root)
+            and place.exists
+        ):
             return False
         if action == "open" and not place.exists and "\n" not in name:
             # For the sweeper: a process that is killed cannot give it back.
@@ -117,13 +153,17 @@ class Redirector:
         return action in ("open", "unlink")
 
 
-def _read_arguments(pid: int, kinds: str, words: list[int]) -> tuple[list[str], list[str], list[int]]:
+def _read_arguments(
+    pid: int, kinds: str, words: list[int]
+) -> tuple[list[str], list[str], list[int]]:
     texts, paths, numbers = [], [], []
     folder = WORKING_FOLDER
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for kind, word in zip(kinds, words):
             if kind in "dn":
-                number = int.from_bytes(word.to_bytes(8, "little")[:4], "little", signed=True)
+                number = int.from_bytes(
+                    word.to_bytes(8, "little")[:4], "little", signed=True
+                )
                 if kind == "d":
                     folder = number
                 else:
@@ -136,7 +176,11 @@ def _read_arguments(pid: int, kinds: str, words: list[int]) -> tuple[list[str], 
             elif text.startswith("/"):
                 paths.append(text)
             elif text:
-                start = os.readlink(f"/proc/{pid}/cwd" if folder == WORKING_FOLDER else f"/proc/{pid}/fd/{folder}")
+                start = os.readlink(
+                    f"/proc/{pid}/cwd"
+                    if folder == WORKING_FOLDER
+                    else f"/proc/{pid}/fd/{folder}"
+                )
                 paths.append(f"{start}/{text}")
             else:
                 raise ValueError("an empty path")

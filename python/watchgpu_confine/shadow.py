@@ -28,13 +28,17 @@ CHUNK = 1 << 20
 class Place:
     """`path` is the script's name for it, without links. `real` is where its bytes are, or would be."""
 
-    def __init__(self, path: str, real: str, mode: int, shows_users: bool = False) -> None:
+    def __init__(
+        self, path: str, real: str, mode: int, shows_users: bool = False
+    ) -> None:
         self.path = path
         self.real = real
         self.exists = mode != 0
         self.is_folder = stat.S_ISDIR(mode)
         self.is_link = stat.S_ISLNK(mode)
-        self.is_special = self.exists and not (self.is_folder or self.is_link or stat.S_ISREG(mode))
+        self.is_special = self.exists and not (
+            self.is_folder or self.is_link or stat.S_ISREG(mode)
+        )
         # What the user has at this path is not hidden.
         self.shows_users = shows_users
 
@@ -81,10 +85,15 @@ class Shadow:
         """Whether calls on it go to the system as they are."""
         if f"{path}/".startswith(f"{self.scratch}/"):
             return True
-        return path.startswith(KERNEL_FOLDERS) and not f"{path}/".startswith("/dev/shm/")
+        return path.startswith(KERNEL_FOLDERS) and not f"{path}/".startswith(
+            "/dev/shm/"
+        )
 
     def name_of(self, real: str) -> str:
-        is_shadow = real.startswith(self.root) and real[len(self.root) :][:1] in ("", "/")
+        is_shadow = real.startswith(self.root) and real[len(self.root) :][:1] in (
+            "",
+            "/",
+        )
         return (real[len(self.root) :] or "/") if is_shadow else real
 
     def find(self, given: str, follow: bool = True) -> Place:
@@ -107,7 +116,9 @@ class Shadow:
             if path == self.scratch:
                 # Its paths are real, but a link in it may lead out.
                 in_shadow, in_marks, shows_users = False, False, True
-            elif path.startswith(KERNEL_FOLDERS) and not f"{path}/".startswith("/dev/shm/"):
+            elif path.startswith(KERNEL_FOLDERS) and not f"{path}/".startswith(
+                "/dev/shm/"
+            ):
                 path = "/".join([path, *reversed(ahead)])
                 return Place(path, path, self._direct_mode(path, follow))
             mark = mode_of(self.gone + path) if in_marks else 0
@@ -132,13 +143,22 @@ class Shadow:
                 if any(ahead) or (ahead and mode and not stat.S_ISLNK(mode)):
                     raise failure(errno.ENOTDIR if mode else errno.ENOENT, given)
                 return Place(path, real, mode, shows_users)
-            shows_users = shows_users and (not own_mode or stat.S_ISDIR(self._users_mode(path)))
+            shows_users = shows_users and (
+                not own_mode or stat.S_ISDIR(self._users_mode(path))
+            )
             trail.append((path, own_mode != 0, stat.S_ISDIR(mark), shows_users))
         path, _, _, shows_users = trail[-1]
-        return Place(path or "/", (path or "/") if shows_users else self.root + path, stat.S_IFDIR, shows_users)
+        return Place(
+            path or "/",
+            (path or "/") if shows_users else self.root + path,
+            stat.S_IFDIR,
+            shows_users,
+        )
 
     def is_changed(self, folder: Place) -> bool:
-        return not self.is_direct(folder.path) and any(mode_of(top + folder.path) for top in (self.root, self.gone))
+        return not self.is_direct(folder.path) and any(
+            mode_of(top + folder.path) for top in (self.root, self.gone)
+        )
 
     def is_too_large(self, real: str) -> bool:
         return not self.is_direct(real) and posix.stat(real).st_size > LARGEST_COPY
@@ -148,10 +168,17 @@ class Shadow:
         if not folder.shows_users or not self.is_changed(folder):
             return names
         own, marked = (
-            posix.listdir(top + folder.path) if mode_of(top + folder.path) else [] for top in (self.root, self.gone)
+            posix.listdir(top + folder.path) if mode_of(top + folder.path) else []
+            for top in (self.root, self.gone)
         )
-        hidden = {name for name in marked if stat.S_ISREG(mode_of(f"{self.gone}{folder.path}/{name}"))}
-        return list(dict.fromkeys([*(name for name in names if name not in hidden), *own]))
+        hidden = {
+            name
+            for name in marked
+            if stat.S_ISREG(mode_of(f"{self.gone}{folder.path}/{name}"))
+        }
+        return list(
+            dict.fromkeys([*(name for name in names if name not in hidden), *own])
+        )
 
     def own(self, place: Place) -> str:
         """Where the run's own version goes."""
@@ -193,7 +220,9 @@ class Shadow:
         if target.path.startswith(f"{source.path}/"):
             raise failure(errno.EINVAL, source.path)
         if target.exists and source.is_folder != target.is_folder:
-            raise failure(errno.EISDIR if target.is_folder else errno.ENOTDIR, target.path)
+            raise failure(
+                errno.EISDIR if target.is_folder else errno.ENOTDIR, target.path
+            )
         if target.is_folder and self.names_in(target):
             raise failure(errno.ENOTEMPTY, target.path)
         if target.is_folder:
@@ -214,7 +243,9 @@ class Shadow:
         if source.is_folder:
             posix.mkdir(to)
             for name in self.names_in(source):
-                self._carry(self.find(f"{source.path}/{name}", follow=False), f"{to}/{name}")
+                self._carry(
+                    self.find(f"{source.path}/{name}", follow=False), f"{to}/{name}"
+                )
             return
         if self.is_direct(source.real):
             try:
@@ -237,7 +268,10 @@ class Shadow:
             reason = "A dry run copies a file that is opened for writing, and this one is over 1 GiB. Open it read-only"
             raise OSError(errno.EFBIG, reason, place.path)
         draft = f"{to.rpartition('/')[0]}/.watchgpu-{os.getpid()}-{get_ident()}"
-        with FileIO(posix.open(draft, os.O_WRONLY | os.O_CREAT, status.st_mode & 0o777 | 0o600), "w") as copy:
+        with FileIO(
+            posix.open(draft, os.O_WRONLY | os.O_CREAT, status.st_mode & 0o777 | 0o600),
+            "w",
+        ) as copy:
             if keeps_bytes:
                 with FileIO(place.real) as original:
                     while chunk := original.read(CHUNK):

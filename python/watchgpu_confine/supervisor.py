@@ -10,10 +10,21 @@ import signal
 import socket
 
 from . import landlock, redirector, shell_tools
-from .system_calls import FAIL_WITH, MACHINE, METADATA_SETTERS, add_filter, always, call, numbers_here
+from .system_calls import (
+    FAIL_WITH,
+    MACHINE,
+    METADATA_SETTERS,
+    add_filter,
+    always,
+    call,
+    numbers_here,
+)
 
 SET_DUMPABLE, SET_SUBREAPER, SET_NO_NEW_PRIVILEGES = 4, 36, 38
-REASONS = {errno.ENOENT: "there is no such program", errno.EACCES: "it is not executable"}
+REASONS = {
+    errno.ENOENT: "there is no such program",
+    errno.EACCES: "it is not executable",
+}
 
 
 def supervise(scratch: str, command: list[str], launcher: list[str]) -> None:
@@ -45,7 +56,9 @@ def _confine(scratch: str) -> None:
     landlock.restrict(scratch, version)
     if MACHINE:
         # Landlock lets chmod and touch through. A filter cannot see paths, so they succeed everywhere and do nothing.
-        rules = {number: always(FAIL_WITH | 0) for number in METADATA_SETTERS[MACHINE[0]]}
+        rules = {
+            number: always(FAIL_WITH | 0) for number in METADATA_SETTERS[MACHINE[0]]
+        }
         if version < landlock.HAS_TRUNCATE:
             rules[numbers_here()["truncate"]] = always(FAIL_WITH | errno.EACCES)
         add_filter(rules)
@@ -75,12 +88,21 @@ def _give_up(scratch: str, reason: str) -> None:
 
 def _end_as(leader: int) -> None:
     # They are sent to the whole group. It is for the command to say whether they end it.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
+    for number in (
+        signal.SIGINT,
+        signal.SIGTERM,
+        signal.SIGHUP,
+        signal.SIGUSR1,
+        signal.SIGUSR2,
+    ):
         signal.signal(number, signal.SIG_IGN)
     pid, status = os.wait()
     while pid != leader:
         pid, status = os.wait()
-    with contextlib.suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as orphans:
+    with (
+        contextlib.suppress(OSError),
+        open(f"/proc/self/task/{os.getpid()}/children") as orphans,
+    ):
         for orphan in orphans.read().split():
             os.kill(int(orphan), signal.SIGTERM)
     if os.WIFSIGNALED(status):

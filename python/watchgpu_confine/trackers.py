@@ -25,7 +25,9 @@ HUB_WRITES = (
 
 
 def forcing(**forced: Any) -> Callable[..., Any]:
-    return lambda original, /, *args, **options: original(*args, **{**options, **forced})
+    return lambda original, /, *args, **options: original(
+        *args, **{**options, **forced}
+    )
 
 
 def answering(answer: Any) -> Callable[..., Any]:
@@ -35,7 +37,9 @@ def answering(answer: Any) -> Callable[..., Any]:
 def create_repo(_: Any, api: Any, /, repo_id: str, **__: Any) -> Any:
     from huggingface_hub import RepoUrl
 
-    return RepoUrl(f"{api.endpoint}/{repo_id if '/' in repo_id else f'dry-run/{repo_id}'}")
+    return RepoUrl(
+        f"{api.endpoint}/{repo_id if '/' in repo_id else f'dry-run/{repo_id}'}"
+    )
 
 
 def commit(_: Any, api: Any, /, *args: Any, **options: Any) -> Any:
@@ -45,7 +49,14 @@ def commit(_: Any, api: Any, /, *args: Any, **options: Any) -> Any:
 
 def open_aim_run(original: Any, run: Any, /, *_: Any, **options: Any) -> None:
     """Aim has no switch, and its store is written by native code."""
-    original(run, **{**options, "run_hash": None, "repo": os.path.join(os.environ["WATCHGPU_SCRATCH"], "tmp")})
+    original(
+        run,
+        **{
+            **options,
+            "run_hash": None,
+            "repo": os.path.join(os.environ["WATCHGPU_SCRATCH"], "tmp"),
+        },
+    )
 
 
 def install(scratch: str) -> None:
@@ -56,7 +67,11 @@ def install(scratch: str) -> None:
     for name in ("get_tracking_uri", "_resolve_tracking_uri"):
         wrap("mlflow.tracking._tracking_service.utils", name, answering(store))
     wrap("mlflow.tracking._tracking_service.utils", "set_tracking_uri", answering(None))
-    wrap("mlflow.tracking._model_registry.utils", "_resolve_registry_uri", answering(store))
+    wrap(
+        "mlflow.tracking._model_registry.utils",
+        "_resolve_registry_uri",
+        answering(store),
+    )
 
     wrap("comet_ml", "Experiment.__init__", forcing(disabled=True))
     wrap("comet_ml", "start", forcing(online=False))
@@ -81,4 +96,6 @@ def install(scratch: str) -> None:
 
 
 def _to_method(name: str) -> Callable[..., Any]:
-    return lambda bound, /, *args, **options: getattr(bound.__self__, name)(*args, **options)
+    return lambda bound, /, *args, **options: getattr(bound.__self__, name)(
+        *args, **options
+    )

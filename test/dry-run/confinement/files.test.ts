@@ -23,9 +23,12 @@ function onSystem(platform: string) {
   return () => void Object.defineProperty(process, 'platform', real);
 }
 
-test.each(['usual', 'random'])('a script sees what it would see unconfined, and changes nothing: %s calls', async (kind) => {
-  await expectSameAsBare([...HABITS, kind]);
-});
+test.each(['usual', 'random'])(
+  'a script sees what it would see unconfined, and changes nothing: %s calls',
+  async (kind) => {
+    await expectSameAsBare([...HABITS, kind]);
+  },
+);
 
 test('with no Landlock it says so, and Python still changes nothing', async () => {
   const restore = onSystem('darwin');

@@ -21,7 +21,11 @@ from pathlib import Path
 def show(top: str = ".") -> None:
     for folder, folders, files in os.walk(top):
         folders.sort()
-        print(folder, folders, [(name, attempt(Path(folder, name).read_bytes)) for name in sorted(files)])
+        print(
+            folder,
+            folders,
+            [(name, attempt(Path(folder, name).read_bytes)) for name in sorted(files)],
+        )
 
 
 def attempt(call: Callable[..., object], *args: object) -> object:
@@ -57,7 +61,7 @@ def usual() -> None:
         os.symlink(os.path.abspath("data"), f"{folder}/link")
         write(f"{folder}/link/b")
     logging.basicConfig(filename="out/train.log", format="%(message)s")
-    logging.error("logged")
+    logging.getLogger("train").error("logged")
     with io.FileIO("data/raw", "w") as raw:
         raw.write(b"raw")
     with zipfile.ZipFile("a.zip", "w") as archive:
@@ -75,13 +79,19 @@ def usual() -> None:
     sys.path.append("out")
     importlib.import_module("made")
     subprocess.run([sys.executable, "-S", "out/made.py"], check=True)
-    worker = multiprocessing.get_context("fork").Process(target=write, args=("out/of-worker",))
+    worker = multiprocessing.get_context("fork").Process(
+        target=write, args=("out/of-worker",)
+    )
     worker.start()
     worker.join()
     start = os.getcwd()
     os.chdir("out/run 1")
     write("../../data/from-below")
-    print(os.path.relpath(Path.cwd(), start), sorted(glob.glob("../*")), pickle.loads(pickle.dumps(open)) is open)
+    print(
+        os.path.relpath(Path.cwd(), start),
+        sorted(glob.glob("../*")),
+        pickle.loads(pickle.dumps(open)) is open,
+    )
     os.chdir(start)
     show()
 
@@ -89,8 +99,20 @@ def usual() -> None:
 def at_random(steps: int) -> None:
     chance = random.Random(1)
     names = ["out", "data", "latest", "a", "best", "deep", "log.txt", "new"]
-    on_one: list[Callable[..., object]] = [os.mkdir, os.mkdir, os.rmdir, os.unlink, write, os.path.isdir, os.path.islink]
-    on_one += [lambda path: write(path, "a"), lambda path: write(path, "x"), lambda path: sorted(os.listdir(path))]
+    on_one: list[Callable[..., object]] = [
+        os.mkdir,
+        os.mkdir,
+        os.rmdir,
+        os.unlink,
+        write,
+        os.path.isdir,
+        os.path.islink,
+    ]
+    on_one += [
+        lambda path: write(path, "a"),
+        lambda path: write(path, "x"),
+        lambda path: sorted(os.listdir(path)),
+    ]
 
     def path() -> str:
         return "/".join(chance.choices(names, k=chance.choice([1, 1, 2, 2, 3])))

@@ -1,5 +1,7 @@
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
+import { join } from 'node:path';
 import { withLandlock } from './kernel';
 import { confined, folderOf, PYTHONPATH } from './support';
 
@@ -37,4 +39,12 @@ test.each([['docker run image'], ['env A=/b nohup /usr/bin/sbatch job.sh']])('"%
   // With no PATH and these made-up paths, nothing could start even if it were not.
   const ran = confined(line.replace('/usr/bin', folderOf({})).split(' '), { env: () => ({ PATH: folderOf({}) }) });
   await expect(ran).rejects.toThrow(/cannot go through (docker|sbatch): the job would start out of its reach/);
+});
+
+test('so is one that a script calls', async () => {
+  const folder = folderOf({});
+  writeFileSync(join(folder, 'srun'), '#!/bin/sh\necho submitted', { mode: 0o755 });
+  const env = () => ({ PATH: `${folder}:${process.env.PATH}` });
+  const end = await confined(['sh', '-c', 'srun train.py'], { env });
+  expect(end).toMatchObject({ exitCode: 1, tail: expect.stringMatching(/^A dry run cannot go through srun/) });
 });

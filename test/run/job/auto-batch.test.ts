@@ -19,7 +19,12 @@ const largestIn = (freeBytes: number, given: Partial<Job> = job) =>
 async function auto(options: Partial<RunOptions>, words = ['{batch}'], script = ':') {
   const events: JobEvent[] = [];
   const result = await runJob({
-    ...{ command: 'sh', args: ['-c', script, 'job', ...words], batchSize: 'auto', source: mockNvml({ gpus: [card()] }) },
+    ...{
+      command: 'sh',
+      args: ['-c', script, 'job', ...words],
+      batchSize: 'auto',
+      source: mockNvml({ gpus: [card()] }),
+    },
     ...{ stdin: 'ignore', stdout: 'ignore', stderr: 'ignore', onEvent: (event) => events.push(event), ...options },
   });
   const lines = result.attempts.map(({ args }) => args.slice(3).join(' '));
