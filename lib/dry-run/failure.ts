@@ -13,7 +13,7 @@ const LAST_LINES = 12;
 const LONGEST_LINE = 300;
 const CONFIG_ROUTE =
   'Estimate the job from its config instead: `watchgpu estimate FILE` or `watchgpu estimate -- COMMAND`, with --sharding or --quantization where they apply.';
-const CUDA_ONLY = /No module named '(bitsandbytes|deepspeed|flash_attn|triton|xformers|apex|cupy|transformer_engine)\b/;
+const CUDA_ONLY = /^(?:Import|ModuleNotFound)Error: .*?\b(bitsandbytes|deepspeed|flash_attn|triton|xformers|apex|cupy|transformer_engine)\b/m;
 const REACHED_DRIVER = /not compiled with CUDA|no NVIDIA driver|No CUDA GPUs are available|must be a CUDA tensor|'CUDA' backend/i;
 const MISSING = /FileNotFoundError|No such file|no network|offline mode|outgoing traffic|couldn't connect|Dataset not found/i;
 

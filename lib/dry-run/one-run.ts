@@ -3,6 +3,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { parseJson } from '../contract/schemas';
 import { GiB } from '../contract/units';
+import type { Chip } from '../estimate/gpus';
 import type { Run } from '../estimate/models/dry-run/format';
 import { LARGEST_TRACE_BYTES, oversizeError } from '../estimate/models/trace/read';
 import { targetOf } from '../estimate/target';
@@ -20,11 +21,11 @@ const PROGRESS_MS = 250;
 /** An RTX 3090's, like the chip that stands for an unknown one. */
 const USUAL_BYTES = 24 * GiB;
 
-export function believedGpu(gpu: DryRunOptions['gpu']): { name: string; totalBytes: number } & object {
+export function believedGpu(gpu: DryRunOptions['gpu']): Chip & { name: string; totalBytes: number } {
   const { name, chip, availableBytes, takenBytes } = targetOf(gpu);
   const { capability, multiprocessors } = chip;
   const totalBytes = Math.round(availableBytes === null ? USUAL_BYTES : availableBytes + takenBytes);
-  return { name: name ?? 'an unnamed GPU', totalBytes, ...{ capability, multiprocessors } };
+  return { name: name ?? 'an unnamed GPU', totalBytes, capability, multiprocessors };
 }
 
 export async function runOnce(
@@ -61,8 +62,8 @@ export async function runOnce(
     return await runConfined({ ...launch, signal: stop }, async (end) => {
       const size = (await stat(join(end.scratch, 'answer.json')).catch(() => null))?.size ?? 0;
       if (size > LARGEST_TRACE_BYTES) throw oversizeError('The trace');
-      const answer = parseJson(await read('answer')) as (Refusal & { run?: Seen }) | null;
-      if (answer?.run) return answer.run;
+      const answer = parseJson(await read('answer')) as (Refusal & { run?: Seen; hasEnded?: boolean }) | null;
+      if (answer?.run && (!answer.hasEnded || end.exitCode === 0)) return answer.run;
       throw failureOf(nameOf(words), answer, end, (await read('progress')) !== '');
     });
   } catch (error) {

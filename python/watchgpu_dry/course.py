@@ -128,20 +128,23 @@ class Course:
             self.finish()
 
     def finish(self) -> NoReturn:
+        # The timer's thread may get here too.
+        with LEDGER.lock:
+            answer.stop(run=self.run())
+
+    def run(self) -> dict[str, Any]:
         if not self.has_validated:
             note("no-validation")
         if not self.is_steady and len(self.peaks) < 2:
             note("one-step")
-        with LEDGER.lock:
-            run = {
-                **self.facts,
-                "torchVersion": str(torch.__version__),
-                "cudnnBenchmark": bool(torch.backends.cudnn.benchmark),
-                "steps": len(self.peaks),
-                "findings": FINDINGS,
-                **LEDGER.recording(),
-            }
-            answer.stop(run=run)
+        return {
+            **self.facts,
+            "torchVersion": str(torch.__version__),
+            "cudnnBenchmark": bool(torch.backends.cudnn.benchmark),
+            "steps": len(self.peaks),
+            "findings": FINDINGS,
+            **LEDGER.recording(),
+        }
 
 
 COURSE = Course()

@@ -7,8 +7,9 @@ from types import ModuleType
 from typing import Any
 
 from .course import COURSE
+from .ledger import LEDGER
 from .patching import Function, after_import, around, returning
-from .training import after_step, before_step
+from .training import after_step
 
 
 def transformers_trainer(module: ModuleType) -> None:
@@ -34,7 +35,7 @@ def lightning_loop(module: ModuleType) -> None:
 def fastai_optimizer(module: ModuleType) -> None:
     @around(module.Optimizer, "step")
     def step(original: Function, optimizer: Any, *args: Any, **kwargs: Any) -> None:
-        before_step()
+        LEDGER.begin("optimizer")
         original(optimizer, *args, **kwargs)
         after_step(optimizer)
 

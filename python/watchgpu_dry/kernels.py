@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import threading
@@ -91,16 +92,16 @@ def run(func: Any, op: Op, args: Any, kwargs: Any, operands: list[Tensor]) -> An
             return (result if op.returns else None), True
         return func(*args, **kwargs), False
     if op.is_pointwise and math.prod(x.numel() for x in operands) <= MOST_COMPUTED_FLOATS:
-        return func(*args, **kwargs), False
+        with contextlib.suppress(RuntimeError):
+            return func(*args, **kwargs), False
     layouts = layouts_of(func, args, kwargs, op.is_pointwise)
     made = leaves(layouts, Layout, [])
-    if not made or not (op.is_never_run or op.is_empty or is_large(made + operands)):
-        try:
+    if not made:
+        return func(*args, **kwargs), False
+    if not (op.is_never_run or op.is_empty or is_large(made + operands)):
+        # The CPU's kernel may take fewer types than CUDA's, or refuse zeros.
+        with contextlib.suppress(RuntimeError):
             return func(*args, **kwargs), False
-        except RuntimeError:
-            # The CPU's kernel takes fewer types than CUDA's.
-            if not made or not any(x.dtype in HALVES for x in operands):
-                raise
     return convert(layouts, Layout, blank), not op.is_empty
 
 

@@ -18,36 +18,44 @@ from .patching import around
 VALIDATION_BATCHES = 3
 # Before training, the script may yet need what it computes from them.
 EARLY_VALIDATION_BATCHES = 16
+# Labels differ in number by this share of a batch of images.
+EVEN = 0.02
 
 
 class Loaders:
+    """Each loader goes by its id."""
+
     def __init__(self) -> None:
         self.training: set[int] = set()
-        # The iterators that gave a batch since the last pass, the latest one last.
-        self.fetched: dict[int, dict[str, Any]] = {}
         self.evaluating: set[int] = set()
+        self.facts: dict[int, dict[str, Any]] = {}
+        self.batch_bytes: dict[int, int] = {}
+        # Those that gave a batch since the last backward pass.
+        self.recent: set[int] = set()
         self.latest: int | None = None
 
     def is_on_other_data(self) -> bool:
         return self.latest is not None and self.latest not in self.training
 
     def before_inference(self, module: torch.nn.Module) -> None:
-        is_new = self.is_on_other_data() and self.latest not in self.evaluating
-        if is_new and self.latest is not None and not module.training:
-            trained = {id(x) for x in COURSE.trained()}
-            if COURSE.peaks or any(id(x) in trained for x in module.parameters()):
-                self.evaluating.add(self.latest)
+        if self.latest is None or self.latest in self.training | self.evaluating:
+            return
+        trained = {id(x) for x in COURSE.trained()}
+        if any(COURSE.peaks or id(x) in trained for x in module.parameters()):
+            self.evaluating.add(self.latest)
 
     def before_backward(self) -> None:
-        if self.latest is not None and self.latest not in self.training:
-            facts = self.fetched[self.latest]
-            if not self.training:
-                if facts.pop("isShort"):
-                    note("short-batch")
-                COURSE.facts.update(facts)
-            self.training.add(self.latest)
-            self.evaluating.discard(self.latest)
+        if self.latest not in self.recent or self.latest is None:
+            return
+        if not self.training:
+            facts = dict(self.facts[self.latest])
+            if facts.pop("isShort"):
+                note("short-batch")
+            COURSE.facts.update(facts)
             COURSE.can_reach_validation = True
+        self.evaluating.discard(self.latest)
+        self.training |= self.recent - self.evaluating
+        self.recent.clear()
 
     def before_batch(self, key: int, count: int) -> None:
         if COURSE.is_steady and key in self.training:
@@ -60,10 +68,14 @@ class Loaders:
             if count >= EARLY_VALIDATION_BATCHES:
                 raise StopIteration
 
-    def after_batch(self, key: int, facts: dict[str, Any], batch: Any) -> None:
-        self.latest = key
-        if key not in self.fetched:
-            self.fetched[key] = {**facts, "batchBytes": bytes_of(batch)}
+    def after_batch(self, key: int, count: int, facts: dict[str, Any], batch: Any) -> None:
+        size = bytes_of(batch)
+        first = self.facts.setdefault(key, {**facts, "batchBytes": size})["batchBytes"]
+        # An epoch's last batch may be short, so each is judged once another has followed it.
+        if count > 0 and key in self.training and abs(self.batch_bytes[key] - first) > EVEN * first:
+            note("uneven")
+        self.batch_bytes[key], self.latest = size, key
+        self.recent.add(key)
 
 
 LOADERS = Loaders()
@@ -112,9 +124,10 @@ def install() -> None:
     @around(dataloader._BaseDataLoaderIter, "__next__")
     def next_batch(original: Any, iterator: Any) -> Any:
         key, facts = iterator.watchgpu
-        LOADERS.before_batch(key, iterator._num_yielded)
+        count = iterator._num_yielded
+        LOADERS.before_batch(key, count)
         # What is written for workers cannot use the GPU, and is faster unwatched.
         with torch._C._DisableTorchDispatch() if facts["workers"] else contextlib.nullcontext():
             batch = original(iterator)
-        LOADERS.after_batch(key, facts, batch)
+        LOADERS.after_batch(key, count, facts, batch)
         return batch

@@ -106,7 +106,7 @@ def patch_factory(owner: Any, name: str) -> None:
         device = kwargs.get("device")
         if device is None and owner is Tensor and args[0].is_cuda:
             device = GPU
-        elif device is None and owner is torch and not name.endswith("_like"):
+        elif device is None and not any(isinstance(x, Tensor) for x in args):
             device = default_device()
         if device is None or not (is_gpu(device) or torch.device(device).type == "cpu"):
             return original(*args, **kwargs)
@@ -147,6 +147,10 @@ def legacy_type(name: str) -> type:
     return Legacy(name, (), {"__module__": "torch.cuda"})
 
 
+def type_named(name: str) -> Any:
+    return getattr(torch.cuda if ".cuda." in name else torch, name.rpartition(".")[2])
+
+
 def patch_types() -> None:
     for name in LEGACY_TYPES.split():
         setattr(torch.cuda, f"{name}Tensor", legacy_type(f"{name}Tensor"))
@@ -157,10 +161,19 @@ def patch_types() -> None:
             name = original(x).replace("torch.cuda.", "torch.")
             return name.replace("torch.", "torch.cuda.") if x.is_cuda else name
         if isinstance(dtype, str):
-            dtype = getattr(torch.cuda if ".cuda." in dtype else torch, dtype.rpartition(".")[2])
+            dtype = type_named(dtype)
         if isinstance(dtype, torch.dtype):
             return to(x, dtype)
         return to(x, GPU if dtype.is_cuda is True else CPU, dtype.dtype)
+
+    @around(torch, "set_default_tensor_type")
+    def set_default(original: Any, kind: Any) -> None:
+        if isinstance(kind, str):
+            kind = type_named(kind)
+        if kind.is_cuda is not True:
+            return original(kind)
+        torch.set_default_dtype(kind.dtype)
+        return torch.set_default_device(GPU)
 
     Tensor.type_as = lambda x, other: to(x, other)
 

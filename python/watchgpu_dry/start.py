@@ -6,6 +6,7 @@ import os
 from types import ModuleType
 
 from . import answer
+from .collector import rest_collector
 from .patching import after_import
 
 
@@ -13,6 +14,7 @@ def start() -> None:
     if os.environ.get("LOCAL_RANK", "0") not in ("0", "-1"):
         # The first rank stands for all.
         os._exit(0)
+    rest_collector()
     after_import("torch", pretend)
 
 

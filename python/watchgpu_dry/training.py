@@ -19,6 +19,7 @@ from torch.optim.optimizer import (
 
 from . import answer
 from .blanks import leaves
+from .collector import restore_collector
 from .course import COURSE, ON_THE_CPU
 from .ledger import LEDGER
 from .loaders import LOADERS
@@ -37,12 +38,12 @@ DEPTH = Depth()
 
 def is_validating(module: Module) -> bool:
     """A frozen teacher or encoder runs without gradients too, but on a batch for training."""
-    if torch.is_grad_enabled() or module.training or not COURSE.peaks:
+    if torch.is_grad_enabled() or not COURSE.peaks:
         return False
     weights = {id(x) for x in module.parameters()}
     if weights and LOADERS.is_on_other_data():
         return True
-    return any(id(x) in weights and x.requires_grad for x in COURSE.trained())
+    return not module.training and any(id(x) in weights and x.requires_grad for x in COURSE.trained())
 
 
 def call_module(original: Any, module: Module, /, *args: Any, **kwargs: Any) -> Any:
@@ -55,6 +56,8 @@ def call_module(original: Any, module: Module, /, *args: Any, **kwargs: Any) -> 
         LEDGER.begin("forward")
         if inputs and not COURSE.facts["batchSizes"]:
             COURSE.facts["batchSizes"] = list(inputs[0].shape[:2])
+    if is_outermost:
+        restore_collector()
     if is_outermost and not torch.is_grad_enabled():
         LOADERS.before_inference(module)
     DEPTH.of_modules += 1
@@ -79,8 +82,20 @@ def backward(original: Any, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
-def before_step(*_args: Any) -> None:
+def before_step(_optimizer: Any, args: Any, kwargs: Any) -> Any:
+    """Under Lightning and L-BFGS, the passes are in a closure that the step calls."""
     LEDGER.begin("optimizer")
+    closure = args[1] if len(args) > 1 else kwargs.get("closure")
+    if not callable(closure):
+        return None
+
+    def passes() -> Any:
+        LEDGER.begin("forward")
+        loss = closure()
+        LEDGER.begin("optimizer")
+        return loss
+
+    return ((args[0], passes, *args[2:]), kwargs) if len(args) > 1 else (args, {**kwargs, "closure": passes})
 
 
 def after_step(optimizer: Any, *_args: Any) -> None:
@@ -109,16 +124,12 @@ def on_audit(event: str, _args: Any) -> None:
         COURSE.finish_if_steady()
 
 
-def on_error(original: Any, *error: Any) -> None:
-    COURSE.finish_if_steady()
-    atexit.unregister(on_exit)
-    original(*error)
-
-
 def on_exit() -> None:
+    COURSE.finish_if_steady()
     if COURSE.peaks and os.getpid() == COURSE.pid:
-        COURSE.finish()
-    if COURSE.host_steps:
+        # Only the launcher will learn whether it ended well.
+        answer.write("answer", {"run": COURSE.run(), "hasEnded": True})
+    elif COURSE.host_steps:
         answer.fail(ON_THE_CPU)
 
 
@@ -132,7 +143,6 @@ def install() -> None:
     register_optimizer_step_post_hook(after_step)
     around(torch, "save")(unless_steady)
     after_import("safetensors.torch", patch_safetensors)
-    around(sys, "excepthook")(on_error)
     sys.addaudithook(on_audit)
     atexit.register(on_exit)
     # Probabilities of zero fail the checks.

@@ -3,7 +3,8 @@ import type { Run } from './format';
 
 /** Each follows "Not counted:". */
 const CAVEATS = new Map<string, (place: string) => string>([
-  ['no-validation', () => 'validation, of which the dry run saw none'],
+  ['no-validation', () => 'validation, of which the dry run saw none after a step'],
+  ['uneven', () => 'a larger batch later in the data, since its batches differ in size'],
   ['steered', (place) => `sizes that depend on values, since zeros may have steered the script at ${place}`],
   ['growing', () => 'further growth, since memory still rose at the last step of the dry run'],
   ['one-step', () => 'a second step, which the script ended before'],

@@ -24,13 +24,13 @@ export function powersOf(run: Run, other: Run): number[] {
       const twin = twins?.get(stretch)?.rows;
       rows.forEach((row, i) => {
         const [bytes, use] = run.allocations[row]!;
-        let power = judged.get(row) ?? Number(!sizes.has(bytes));
+        let power = judged.get(row) ?? Number(use === 'activations' && !sizes.has(bytes));
         if (twin?.length === rows.length) {
           const exact = Math.log((other.allocations[twin[i]!]![0] || 1) / (bytes || 1)) / Math.log(ratio);
           power = exact >= LEAST_QUADRATIC ? 2 : Number(Math.abs(exact) >= LEAST_LINEAR);
           judged.set(row, power);
         }
-        powers[places[i]!] = use === 'activations' ? power : 0;
+        powers[places[i]!] = power;
       });
     }
   }
