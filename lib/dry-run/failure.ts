@@ -9,7 +9,7 @@ export interface Refusal {
   unsupported?: string;
 }
 
-const LAST_LINES = 12;
+const LAST_LINES = 20;
 const LONGEST_LINE = 300;
 const CONFIG_ROUTE =
   'Estimate the job from its config instead: `watchgpu estimate FILE` or `watchgpu estimate -- COMMAND`, with --sharding or --quantization where they apply.';
@@ -25,7 +25,8 @@ export function failureOf(name: string, refusal: Refusal | null, end: ConfinedEn
   const lines = stripAnsi(end.tail)
     .split(/\r?\n/)
     .map((line) => line.slice(line.trimEnd().lastIndexOf('\r') + 1).trimEnd().slice(0, LONGEST_LINE))
-    .filter(Boolean)
+    // Python underlines the failing part of each line of a traceback.
+    .filter((line) => /[^\s^~]/.test(line))
     .slice(-LAST_LINES);
   const reason = refusal?.failure ?? reasonOf(end, lines.join('\n'), hasTorch);
   const output = lines.length > 0 ? `\nIts last output:\n${lines.map((line) => `  ${line}`).join('\n')}` : '';

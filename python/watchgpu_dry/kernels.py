@@ -139,7 +139,7 @@ class Kernels(TorchDispatchMode):
         operands = leaves([args, list(kwargs.values())], Tensor, [])
         keys = [key_of(x) for x in operands]
         device = kwargs.get("device")
-        if None in keys or (device or CPU).type == "meta" or any(x.is_meta for x in operands):
+        if (device or CPU).type == "meta" or any(x.is_meta for x in operands):
             return func(*args, **kwargs)
 
         reads_gpu = any(key in LEDGER.live for key in keys)
@@ -149,17 +149,23 @@ class Kernels(TorchDispatchMode):
         if to_gpu is None:
             # A backward formula makes its zeros on what it takes for the device of the gradient.
             to_gpu = reads_gpu or (not keys and torch._C._current_graph_task_id() != -1)
-        if reads_gpu and not op.mixes:
+        is_sparse = None in keys
+        if is_sparse and to_gpu:
+            note("sparse")
+        elif reads_gpu and not op.mixes and not is_sparse:
             # CUDA would refuse the mix, so such a tensor was made inside another op.
             for x, key in zip(operands, keys):
                 if key not in LEDGER.live and x.dim() > 0:
                     LEDGER.allocate(x.untyped_storage(), op.name)
 
-        if to_gpu or reads_gpu or op.is_never_run or makes_weights(op, operands, kwargs):
+        if not is_sparse and (to_gpu or reads_gpu or op.is_never_run or makes_weights(op, operands, kwargs)):
             result, is_blank = run(func, op, args, kwargs, operands)
         else:
             result, is_blank = func(*args, **kwargs), False
         outputs = [x for x in leaves(result, Tensor, []) if key_of(x) is not None]
+        if op.name == "_pack_padded_sequence":
+            # The lengths stay on the host.
+            outputs.pop()
         reads_blank = not op.is_empty and any(key in LEDGER.blank for key in keys)
         if is_blank or reads_blank:
             for output in outputs:

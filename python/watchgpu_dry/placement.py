@@ -197,6 +197,10 @@ def patch_storages() -> None:
         LEDGER.allocate(storage, "load")
         return storage
 
+    @around(torch.UntypedStorage, "to")
+    def move(original: Any, storage: Any, *, device: Any, **options: Any) -> Any:
+        return restore(storage, "cuda") if is_gpu(device) else original(storage, device=device, **options)
+
     torch.serialization.register_package(0, returning(None), restore)
 
     # Optimizers and GradScaler look their tensors up by device.

@@ -10,6 +10,7 @@ const CAVEATS = new Map<string, (place: string) => string>([
   ['one-step', () => 'a second step, which the script ended before'],
   ['idle-optimizer', () => 'the state of an optimizer that never stepped in the dry run'],
   ['short-batch', () => 'a full batch, since the data set is smaller than one'],
+  ['sparse', () => 'sparse tensors'],
   ['compiled', () => 'what torch.compile changes'],
   ['bucket-views', () => 'the copy of the gradients that gradient_as_bucket_view saves'],
 ]);
