@@ -13,6 +13,7 @@ const LAST_LINES = 20;
 const LONGEST_LINE = 300;
 const CONFIG_ROUTE =
   'Estimate the job from its config instead: `watchgpu estimate FILE` or `watchgpu estimate -- COMMAND`, with --sharding or --quantization where they apply.';
+const UNSEEN = 'without importing torch in a Python that keeps PYTHONPATH, which -I, -E and -S do not.';
 const CUDA_ONLY = /^(?:Import|ModuleNotFound)Error: .*?\b(bitsandbytes|deepspeed|flash_attn|triton|xformers|apex|cupy|transformer_engine)\b/m;
 const REACHED_DRIVER = /not compiled with CUDA|no NVIDIA driver|No CUDA GPUs are available|must be a CUDA tensor|'CUDA' backend/i;
 const MISSING = /FileNotFoundError|No such file|no network|offline mode|outgoing traffic|couldn't connect|Dataset not found/i;
@@ -34,11 +35,12 @@ export function failureOf(name: string, refusal: Refusal | null, end: ConfinedEn
 }
 
 function reasonOf({ exitCode, exitSignal, isTimedOut }: ConfinedEnd, output: string, hasTorch: boolean): string {
+  if (isTimedOut && !hasTorch) return `It passed the time limit ${UNSEEN}`;
   if (isTimedOut) return 'It passed the time limit before its steps were steady. Raise --timeout (timeoutMs), or give it less data to prepare.';
   if (exitCode === 0) {
     return hasTorch
       ? 'It ended with no step of a torch.optim optimizer. Is its data set smaller than a batch?'
-      : 'It ended without importing torch in a Python that reads PYTHONPATH, which -I, -E, -S and containers do not.';
+      : `It ended ${UNSEEN}`;
   }
   const ending = `It ${exitSignal ? `was killed by ${exitSignal}` : `exited with code ${exitCode}`} before its steps were steady.`;
   const cudaOnly = CUDA_ONLY.exec(output)?.[1];

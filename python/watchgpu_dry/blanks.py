@@ -83,7 +83,9 @@ def layouts_of(op: Any, args: Any, kwargs: dict[str, Any], is_pointwise: bool) -
 
 def infer(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     def on_meta(x: Tensor) -> Tensor:
-        return torch.ops.aten.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=META)
+        return torch.ops.aten.empty_strided(
+            x.shape, x.stride(), dtype=x.dtype, device=META
+        )
 
     name = op.overloadpacket.__name__
     options = {key: convert(value, Tensor, on_meta) for key, value in kwargs.items()}
@@ -110,7 +112,9 @@ def in_layout_of(operands: list[Tensor], result: Any) -> Any:
     if not order or not any(x.is_contiguous(memory_format=order) for x in images):
         return result
     return convert(
-        result, Tensor, lambda x: x.contiguous(memory_format=order) if x.dim() == rank else x
+        result,
+        Tensor,
+        lambda x: x.contiguous(memory_format=order) if x.dim() == rank else x,
     )
 
 

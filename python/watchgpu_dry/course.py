@@ -29,8 +29,12 @@ ON_THE_CPU = "It trains on the CPU: none of its optimizer's weights is on the GP
 
 class Course:
     def __init__(self) -> None:
-        self.modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self.optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.modules: weakref.WeakValueDictionary[int, Any] = (
+            weakref.WeakValueDictionary()
+        )
+        self.optimizers: weakref.WeakValueDictionary[int, Any] = (
+            weakref.WeakValueDictionary()
+        )
         # By optimizer.
         self.steps: dict[int, int] = {}
         # The highest that memory had been, at each step.
@@ -39,7 +43,13 @@ class Course:
         self.is_steady = self.has_validated = False
         # Whether there is a way to bring a validation pass forward.
         self.can_reach_validation = False
-        self.facts: dict[str, Any] = {"gpus": 1, "batchSizes": [], "workers": 0, "pinMemory": False, "batchBytes": 0}
+        self.facts: dict[str, Any] = {
+            "gpus": 1,
+            "batchSizes": [],
+            "workers": 0,
+            "pinMemory": False,
+            "batchBytes": 0,
+        }
         self.pid = os.getpid()
 
     def weights_of(self, optimizer: Any) -> list[torch.Tensor]:
@@ -59,8 +69,14 @@ class Course:
             if self.passes_left < 0:
                 self.finish()
         elif self.passes > MOST_PASSES_A_STEP:
-            answer.fail(f"It ran {MOST_PASSES_A_STEP} backward passes with no step of a torch.optim optimizer.")
-        elif self.passes == 2 and self.passes_a_step >= LONG_ACCUMULATION and not self.is_waiting(1):
+            answer.fail(
+                f"It ran {MOST_PASSES_A_STEP} backward passes with no step of a torch.optim optimizer."
+            )
+        elif (
+            self.passes == 2
+            and self.passes_a_step >= LONG_ACCUMULATION
+            and not self.is_waiting(1)
+        ):
             self.settle()
 
     def after_step(self, optimizer: Any) -> None:
@@ -74,7 +90,10 @@ class Course:
         self.optimizers[id(optimizer)] = optimizer
         self.steps[id(optimizer)] = self.steps.get(id(optimizer), 0) + 1
         states = list(optimizer.state.values())
-        LEDGER.label((x for each in states if isinstance(each, dict) for x in each.values()), "optimizer")
+        LEDGER.label(
+            (x for each in states if isinstance(each, dict) for x in each.values()),
+            "optimizer",
+        )
         self.count_weights()
         self.passes_a_step, self.passes = self.passes or self.passes_a_step, 0
         steps = max(self.steps.values())
@@ -95,22 +114,38 @@ class Course:
     def is_waiting(self, steps: int) -> bool:
         """For an optimizer that steps seldom, as a generator's may. A wrapper shares its weights with one that steps."""
         optimizers = list(self.optimizers.items())
-        done = {id(x) for key, each in optimizers if self.steps.get(key, 0) >= steps for x in self.weights_of(each)}
+        done = {
+            id(x)
+            for key, each in optimizers
+            if self.steps.get(key, 0) >= steps
+            for x in self.weights_of(each)
+        }
         return any(id(x) not in done for x in self.trained())
 
     def count_weights(self) -> None:
         modules = [vars(module) for module in list(self.modules.values())]
-        weights = [x for each in modules for x in each.get("_parameters", {}).values() if x is not None]
+        weights = [
+            x
+            for each in modules
+            for x in each.get("_parameters", {}).values()
+            if x is not None
+        ]
         buffers = [x for each in modules for x in each.get("_buffers", {}).values()]
         trained = list(self.trained())
         LEDGER.label([*weights, *buffers, *trained], "weights")
 
         def count(tensors: list[torch.Tensor]) -> int:
-            distinct = {(key_of(x), x.storage_offset()): x.numel() for x in tensors if LEDGER.holds(x)}
+            distinct = {
+                (key_of(x), x.storage_offset()): x.numel()
+                for x in tensors
+                if LEDGER.holds(x)
+            }
             return sum(distinct.values())
 
         self.facts["parameters"] = count(weights + trained)
-        self.facts["trainableParameters"] = count([x for x in trained if x.requires_grad])
+        self.facts["trainableParameters"] = count(
+            [x for x in trained if x.requires_grad]
+        )
 
     def settle(self) -> None:
         self.is_steady = True

@@ -22,7 +22,9 @@ IDLE = """
     reset_peak_memory_stats reset_max_memory_allocated reset_max_memory_cached
     reset_accumulated_memory_stats set_per_process_memory_fraction
 """
-AUTOCAST_STATE = "is_autocast_enabled set_autocast_enabled get_autocast_dtype set_autocast_dtype"
+AUTOCAST_STATE = (
+    "is_autocast_enabled set_autocast_enabled get_autocast_dtype set_autocast_dtype"
+)
 
 
 class Scope(contextlib.nullcontext):  # type: ignore[type-arg]
@@ -102,7 +104,9 @@ def patch_autocast() -> None:
 
     def on_cpu(original: Any, *args: Any, **kwargs: Any) -> Any:
         args = (*args, *kwargs.values())
-        return original("cpu", *(args[1:] if args and isinstance(args[0], str) else args))
+        return original(
+            "cpu", *(args[1:] if args and isinstance(args[0], str) else args)
+        )
 
     for name in AUTOCAST_STATE.split():
         around(torch, name)(on_cpu)
@@ -132,7 +136,9 @@ def answers() -> dict[str, Any]:
     counters = "memory_allocated max_memory_allocated memory_reserved max_memory_reserved memory_cached"
     constants = {
         **dict.fromkeys(IDLE.split()),
-        **dict.fromkeys(["current_device", "current_device_index", "current_device_idx"], 0),
+        **dict.fromkeys(
+            ["current_device", "current_device_index", "current_device_idx"], 0
+        ),
         **dict.fromkeys(["initial_seed", "utilization"], 0),
         **dict.fromkeys(["current_stream", "default_stream"], Stream()),
         "is_available": True,
@@ -153,8 +159,12 @@ def answers() -> dict[str, Any]:
         **{name: returning(value) for name, value in constants.items()},
         **dict.fromkeys(counters.split(), taken),
         **dict.fromkeys(["mem_get_info", "get_memory_info"], room),
-        **dict.fromkeys(["device", "device_of", "device_index", "stream", "StreamContext"], Scope),
-        "is_bf16_supported": lambda including_emulation=True: including_emulation or major >= FIRST_BF16,
+        **dict.fromkeys(
+            ["device", "device_of", "device_index", "stream", "StreamContext"], Scope
+        ),
+        "is_bf16_supported": lambda including_emulation=True: (
+            including_emulation or major >= FIRST_BF16
+        ),
         "device_count": lambda: REQUEST["gpus"],
         "empty_cache": LEDGER.empty_cache,
         "Stream": Stream,
@@ -163,7 +173,12 @@ def answers() -> dict[str, Any]:
 
 
 def install() -> None:
-    modules = [torch.cuda, torch.cuda.memory, torch.cuda.random, getattr(torch, "accelerator", None)]
+    modules = [
+        torch.cuda,
+        torch.cuda.memory,
+        torch.cuda.random,
+        getattr(torch, "accelerator", None),
+    ]
     for name, value in answers().items():
         for module in modules:
             if hasattr(module, name):

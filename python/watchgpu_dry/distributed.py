@@ -37,7 +37,9 @@ def new_group(original: Any, ranks: Any = None, *_args: Any, **_kwargs: Any) -> 
     return original(ranks)
 
 
-def wrap_model(self: Any, module: nn.Module, device_ids: Any = None, *_args: Any, **options: Any) -> None:
+def wrap_model(
+    self: Any, module: nn.Module, device_ids: Any = None, *_args: Any, **options: Any
+) -> None:
     """The real reducer fails on a group that is not real. Its buckets are a copy of the gradients."""
     nn.Module.__init__(self)
     self.module, self.device_ids, self.device = module, device_ids, GPU
@@ -59,7 +61,9 @@ def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
     def move(x: Any) -> Any:
         return x.to(GPU) if isinstance(x, torch.Tensor) else x
 
-    return self.module(*map(move, args), **{name: move(x) for name, x in kwargs.items()})
+    return self.module(
+        *map(move, args), **{name: move(x) for name, x in kwargs.items()}
+    )
 
 
 def forward_on_one(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -76,9 +80,17 @@ def launch_first_rank(launch: Any, *args: Any) -> Any:
     """In place of torchrun's rendezvous, which would open ports and wait for other hosts."""
     config = launch._config
     each, size = config.nproc_per_node, config.nproc_per_node * config.max_nodes
-    ranks = {"RANK": 0, "LOCAL_RANK": 0, "GROUP_RANK": 0, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": each}
+    ranks = {
+        "RANK": 0,
+        "LOCAL_RANK": 0,
+        "GROUP_RANK": 0,
+        "WORLD_SIZE": size,
+        "LOCAL_WORLD_SIZE": each,
+    }
     os.environ.update({name: str(value) for name, value in ranks.items()})
-    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="29500", TORCHELASTIC_RUN_ID="none")
+    os.environ.update(
+        MASTER_ADDR="127.0.0.1", MASTER_PORT="29500", TORCHELASTIC_RUN_ID="none"
+    )
     if callable(launch._entrypoint):
         believe_in(each)
         return {0: launch._entrypoint(*args)}
@@ -90,7 +102,9 @@ def patch_launcher(module: ModuleType) -> None:
     module.elastic_launch.__call__ = launch_first_rank
 
 
-def spawn_first_rank(fn: Any, args: Any = (), nprocs: int = 1, *_args: Any, **_kwargs: Any) -> None:
+def spawn_first_rank(
+    fn: Any, args: Any = (), nprocs: int = 1, *_args: Any, **_kwargs: Any
+) -> None:
     believe_in(nprocs)
     fn(0, *args)
 
@@ -99,13 +113,17 @@ def install() -> None:
     believe_in(int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
     nn.DataParallel.forward = forward_on_one
     nn.SyncBatchNorm.forward = nn.modules.batchnorm._BatchNorm.forward
-    torch.multiprocessing.spawn = torch.multiprocessing.start_processes = spawn_first_rank
+    torch.multiprocessing.spawn = torch.multiprocessing.start_processes = (
+        spawn_first_rank
+    )
     if not dist.is_available():
         return
     for module in (dist, dist.distributed_c10d):
         around(module, "init_process_group")(init_process_group)
         around(module, "new_group")(new_group)
-        module.barrier = module.monitored_barrier = module.broadcast_object_list = returning()
+        module.barrier = module.monitored_barrier = module.broadcast_object_list = (
+            returning()
+        )
     dist.is_nccl_available = returning(True)
     ddp = nn.parallel.DistributedDataParallel
     ddp.__init__, ddp.forward, ddp.train = wrap_model, forward, nn.Module.train

@@ -14,7 +14,9 @@ from .training import after_step
 
 def transformers_trainer(module: ModuleType) -> None:
     @around(module.Trainer, "_maybe_log_save_evaluate")
-    def evaluate_now(original: Function, trainer: Any, *args: Any, **kwargs: Any) -> Any:
+    def evaluate_now(
+        original: Function, trainer: Any, *args: Any, **kwargs: Any
+    ) -> Any:
         if COURSE.is_steady:
             if trainer.eval_dataset is not None and trainer.args.do_eval:
                 trainer.evaluate()

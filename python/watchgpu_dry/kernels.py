@@ -47,7 +47,9 @@ class Op:
             or torch.Tag.inplace_view in op.tags
             or op.namespace in ("prim", "profiler", "c10d")
         )
-        written = [a for a in op._schema.arguments if a.alias_info and a.alias_info.is_write]
+        written = [
+            a for a in op._schema.arguments if a.alias_info and a.alias_info.is_write
+        ]
         self.out = [a.name for a in written if a.kwarg_only]
         self.is_in_place = self.name.endswith("_") and bool(written)
         self.returns = bool(op._schema.returns)
@@ -71,14 +73,22 @@ def makes_weights(op: Op, operands: list[Tensor], kwargs: Any) -> bool:
     """On the host, a model is made and loaded for nothing, and data is worked on for real."""
     if op.is_empty:
         return True
-    large = [x for x in operands if x.is_floating_point() and x.numel() > MOST_COMPUTED_FLOATS]
+    large = [
+        x
+        for x in operands
+        if x.is_floating_point() and x.numel() > MOST_COMPUTED_FLOATS
+    ]
     if not large:
         return False
     if op.name in WEIGHT_FILLS:
         return large[0].dim() > 1
-    if op.name == "_to_copy" and (large[0].dtype in HALVES or kwargs.get("dtype") in HALVES):
+    if op.name == "_to_copy" and (
+        large[0].dtype in HALVES or kwargs.get("dtype") in HALVES
+    ):
         return True
-    return any(isinstance(x, torch.nn.Parameter) or key_of(x) in LEDGER.blank for x in large)
+    return any(
+        isinstance(x, torch.nn.Parameter) or key_of(x) in LEDGER.blank for x in large
+    )
 
 
 def run(func: Any, op: Op, args: Any, kwargs: Any, operands: list[Tensor]) -> Any:
@@ -91,7 +101,10 @@ def run(func: Any, op: Op, args: Any, kwargs: Any, operands: list[Tensor]) -> An
             result = targets[0] if len(targets) == 1 else tuple(targets)
             return (result if op.returns else None), True
         return func(*args, **kwargs), False
-    if op.is_pointwise and math.prod(x.numel() for x in operands) <= MOST_COMPUTED_FLOATS:
+    if (
+        op.is_pointwise
+        and math.prod(x.numel() for x in operands) <= MOST_COMPUTED_FLOATS
+    ):
         with contextlib.suppress(RuntimeError):
             return func(*args, **kwargs), False
     layouts = layouts_of(func, args, kwargs, op.is_pointwise)
@@ -114,17 +127,23 @@ def note_steering(op: Op, args: Any) -> None:
         note("steered", running_line())
 
 
-def record(op: Op, args: Any, operands: list[Tensor], outputs: list[Tensor], result: Any) -> None:
+def record(
+    op: Op, args: Any, operands: list[Tensor], outputs: list[Tensor], result: Any
+) -> None:
     is_weight_copy = op.name == "_to_copy" and isinstance(args[0], torch.nn.Parameter)
     for output in outputs:
-        LEDGER.allocate(output.untyped_storage(), op.name, "weights" if is_weight_copy else None)
+        LEDGER.allocate(
+            output.untyped_storage(), op.name, "weights" if is_weight_copy else None
+        )
     call = library_call(op.name, args, result, LEDGER.describe)
     if op.name.endswith(WITH_TEMPORARIES):
         call["reads"] = [LEDGER.describe(x) for x in operands[:2]]
         call["makes"] = [LEDGER.describe(x) for x in outputs[:2]]
     if call:
         is_backward = torch._C._current_graph_task_id() != -1
-        LEDGER.call({"op": op.name, "reads": [], "makes": [], "isBackward": is_backward, **call})
+        LEDGER.call(
+            {"op": op.name, "reads": [], "makes": [], "isBackward": is_backward, **call}
+        )
 
 
 class Kernels(TorchDispatchMode):
@@ -132,7 +151,9 @@ class Kernels(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         return False
 
-    def __torch_dispatch__(self, func: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(
+        self, func: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         op, kwargs = facts_of(func), kwargs or {}
         if op.is_view:
             return func(*args, **kwargs)
@@ -158,7 +179,12 @@ class Kernels(TorchDispatchMode):
                 if key not in LEDGER.live and x.dim() > 0:
                     LEDGER.allocate(x.untyped_storage(), op.name)
 
-        if not is_sparse and (to_gpu or reads_gpu or op.is_never_run or makes_weights(op, operands, kwargs)):
+        if not is_sparse and (
+            to_gpu
+            or reads_gpu
+            or op.is_never_run
+            or makes_weights(op, operands, kwargs)
+        ):
             result, is_blank = run(func, op, args, kwargs, operands)
         else:
             result, is_blank = func(*args, **kwargs), False
@@ -167,15 +193,28 @@ class Kernels(TorchDispatchMode):
             # The lengths stay on the host.
             outputs.pop()
         reads_blank = not op.is_empty and any(key in LEDGER.blank for key in keys)
+        if reads_blank and type(result) is float and result == 0:
+            # The script may divide by what `item` gives, or take its logarithm.
+            return 1.0
         if is_blank or reads_blank:
             for output in outputs:
                 LEDGER.mark_blank(output.untyped_storage())
-                if not is_blank and op.name.rstrip("_") in DIVIDING and output.is_floating_point():
+                if (
+                    not is_blank
+                    and op.name.rstrip("_") in DIVIDING
+                    and output.is_floating_point()
+                ):
                     torch.ops.aten.nan_to_num_(output, 0.0, FOR_INFINITY, -FOR_INFINITY)
         if reads_blank and "steered" not in FINDINGS and LEDGER.phase == "forward":
             note_steering(op, args)
         if to_gpu:
-            record(op, args, operands, [x for x in outputs if key_of(x) not in keys], result)
+            record(
+                op,
+                args,
+                operands,
+                [x for x in outputs if key_of(x) not in keys],
+                result,
+            )
         return result
 
 
@@ -196,7 +235,9 @@ def install() -> None:
         torch._C._set_grad_enabled(self.was_enabled and not self.mode)
 
     torch.inference_mode.__enter__ = enter
-    torch.inference_mode.__exit__ = lambda self, *_: torch._C._set_grad_enabled(self.was_enabled)
+    torch.inference_mode.__exit__ = lambda self, *_: torch._C._set_grad_enabled(
+        self.was_enabled
+    )
 
     # It draws again until every value is within bounds.
     @around(torch.nn.init, "_no_grad_trunc_normal_")

@@ -115,7 +115,10 @@ class Ledger:
         kinds = Table()
         with self.lock:
             events = [
-                (event, kinds.add(tuple(self.allocations[n])) if event == ALLOCATE else n)
+                (
+                    event,
+                    kinds.add(tuple(self.allocations[n])) if event == ALLOCATE else n,
+                )
                 for event, n in list(self.events)
             ]
             return {

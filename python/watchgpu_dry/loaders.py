@@ -68,11 +68,17 @@ class Loaders:
             if count >= EARLY_VALIDATION_BATCHES:
                 raise StopIteration
 
-    def after_batch(self, key: int, count: int, facts: dict[str, Any], batch: Any) -> None:
+    def after_batch(
+        self, key: int, count: int, facts: dict[str, Any], batch: Any
+    ) -> None:
         size = bytes_of(batch)
         first = self.facts.setdefault(key, {**facts, "batchBytes": size})["batchBytes"]
         # An epoch's last batch may be short, so each is judged once another has followed it.
-        if count > 0 and key in self.training and abs(self.batch_bytes[key] - first) > EVEN * first:
+        if (
+            count > 0
+            and key in self.training
+            and abs(self.batch_bytes[key] - first) > EVEN * first
+        ):
             note("uneven")
         self.batch_bytes[key], self.latest = size, key
         self.recent.add(key)
@@ -90,7 +96,11 @@ def bytes_of(batch: Any) -> int:
 
 
 def facts_of(loader: Any) -> dict[str, Any]:
-    facts = {"workers": loader.num_workers, "pinMemory": bool(loader.pin_memory), "isShort": False}
+    facts = {
+        "workers": loader.num_workers,
+        "pinMemory": bool(loader.pin_memory),
+        "isShort": False,
+    }
     sampler = getattr(loader, "batch_sampler", None)
     size = getattr(loader, "batch_size", None) or getattr(sampler, "batch_size", None)
     if isinstance(size, int):
@@ -110,7 +120,9 @@ def install() -> None:
     @around(dataloader.DataLoader, "_get_iterator")
     def without_workers(original: Any, loader: Any) -> Any:
         """Workers would make many batches that are never used. A data set that may ask for its worker keeps them."""
-        if loader.worker_init_fn or isinstance(loader.dataset, dataloader.IterableDataset):
+        if loader.worker_init_fn or isinstance(
+            loader.dataset, dataloader.IterableDataset
+        ):
             return original(loader)
         kept = {"num_workers": loader.num_workers, "timeout": loader.timeout}
         vars(loader).update(num_workers=0, timeout=0)
@@ -127,7 +139,11 @@ def install() -> None:
         count = iterator._num_yielded
         LOADERS.before_batch(key, count)
         # What is written for workers cannot use the GPU, and is faster unwatched.
-        with torch._C._DisableTorchDispatch() if facts["workers"] else contextlib.nullcontext():
+        with (
+            torch._C._DisableTorchDispatch()
+            if facts["workers"]
+            else contextlib.nullcontext()
+        ):
             batch = original(iterator)
         LOADERS.after_batch(key, count, facts, batch)
         return batch

@@ -56,7 +56,9 @@ def check_one_gpu(device: Any) -> None:
         answer.stop(unsupported="A model that is spread over several GPUs")
 
 
-def placed(to_gpu: bool, name: str, make: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
+def placed(
+    to_gpu: bool, name: str, make: Callable[..., Tensor], *args: Any, **kwargs: Any
+) -> Tensor:
     MOVE.to_gpu = to_gpu
     try:
         tensor = make(*args, **kwargs)
@@ -74,7 +76,9 @@ def parse_to(*args: Any, **kwargs: Any) -> Any:
     if type(kwargs.get("device")) is int:
         kwargs["device"] = torch.device("cuda", kwargs["device"])
     device, *rest = real_parse(*args, **kwargs)
-    return GPU if args and isinstance(args[0], Tensor) and args[0].is_cuda else device, *rest
+    return GPU if args and isinstance(args[0], Tensor) and args[
+        0
+    ].is_cuda else device, *rest
 
 
 def to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -93,7 +97,9 @@ def to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     return placed(to_gpu, "to", real_to, tensor, device=CPU, copy=copy, **options)
 
 
-def cuda(tensor: Tensor, device: Any = None, non_blocking: bool = False, **options: Any) -> Tensor:
+def cuda(
+    tensor: Tensor, device: Any = None, non_blocking: bool = False, **options: Any
+) -> Tensor:
     return to(tensor, GPU if device is None else device, **options)
 
 
@@ -123,7 +129,9 @@ def default_device() -> Any:
     if not torch._C._len_torch_function_stack():
         return None
     modes = torch.overrides._get_current_function_mode_stack()
-    devices = [m.device for m in modes if isinstance(m, torch.utils._device.DeviceContext)]
+    devices = [
+        m.device for m in modes if isinstance(m, torch.utils._device.DeviceContext)
+    ]
     return devices[-1] if devices and is_gpu(devices[-1]) else None
 
 
@@ -156,7 +164,9 @@ def patch_types() -> None:
         setattr(torch.cuda, f"{name}Tensor", legacy_type(f"{name}Tensor"))
 
     @around(Tensor, "type")
-    def type_of(original: Any, x: Tensor, dtype: Any = None, *_args: Any, **_kwargs: Any) -> Any:
+    def type_of(
+        original: Any, x: Tensor, dtype: Any = None, *_args: Any, **_kwargs: Any
+    ) -> Any:
         if dtype is None:
             name = original(x).replace("torch.cuda.", "torch.")
             return name.replace("torch.", "torch.cuda.") if x.is_cuda else name
@@ -183,7 +193,9 @@ def patch_storages() -> None:
     @around(torch.UntypedStorage, "clone")
     def clone(original: Any, storage: Any) -> Any:
         with torch._C._DisableTorchDispatch():
-            is_blank = storage._cdata in LEDGER.blank and storage.nbytes() > LEAST_MAPPED_BYTES
+            is_blank = (
+                storage._cdata in LEDGER.blank and storage.nbytes() > LEAST_MAPPED_BYTES
+            )
             copy = zero_storage(storage.nbytes()) if is_blank else original(storage)
         if is_blank:
             LEDGER.mark_blank(copy)
@@ -199,7 +211,11 @@ def patch_storages() -> None:
 
     @around(torch.UntypedStorage, "to")
     def move(original: Any, storage: Any, *, device: Any, **options: Any) -> Any:
-        return restore(storage, "cuda") if is_gpu(device) else original(storage, device=device, **options)
+        return (
+            restore(storage, "cuda")
+            if is_gpu(device)
+            else original(storage, device=device, **options)
+        )
 
     torch.serialization.register_package(0, returning(None), restore)
 
@@ -208,6 +224,14 @@ def patch_storages() -> None:
     def group(original: Any, *args: Any, **kwargs: Any) -> Any:
         groups = original(*args, **kwargs).items()
         return {(found[0][0][0].device, dtype): found for (_, dtype), found in groups}
+
+
+def pad_packed(original: Any, sequence: Any, *args: Any, **kwargs: Any) -> Any:
+    """Its result is made in native code, from no operand that would place it."""
+    padded, lengths = original(sequence, *args, **kwargs)
+    if sequence.data.is_cuda:
+        LEDGER.allocate(padded.untyped_storage(), "pad_packed_sequence")
+    return padded, lengths
 
 
 def install() -> None:
@@ -227,5 +251,6 @@ def install() -> None:
     Tensor.pin_memory = lambda x, *_args, **_kwargs: x
     Tensor.record_stream = returning()
     torch._C._nn._parse_to = parse_to
+    around(torch.nn.utils.rnn, "pad_packed_sequence")(pad_packed)
     patch_types()
     patch_storages()

@@ -26,7 +26,13 @@ from .loaders import LOADERS
 from .patching import after_import, around
 
 # Once its loop is cut short, a script takes itself for trained, and may publish the result.
-OUTWARD_EVENTS = {"socket.getaddrinfo", "subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
+OUTWARD_EVENTS = {
+    "socket.getaddrinfo",
+    "subprocess.Popen",
+    "os.system",
+    "os.exec",
+    "os.posix_spawn",
+}
 
 
 class Depth(threading.local):
@@ -43,7 +49,9 @@ def is_validating(module: Module) -> bool:
     weights = {id(x) for x in module.parameters()}
     if weights and LOADERS.is_on_other_data():
         return True
-    return not module.training and any(id(x) in weights and x.requires_grad for x in COURSE.trained())
+    return not module.training and any(
+        id(x) in weights and x.requires_grad for x in COURSE.trained()
+    )
 
 
 def call_module(original: Any, module: Module, /, *args: Any, **kwargs: Any) -> Any:
@@ -52,7 +60,9 @@ def call_module(original: Any, module: Module, /, *args: Any, **kwargs: Any) -> 
     if validates and (len(COURSE.peaks) > 1 or COURSE.is_steady):
         LEDGER.begin("validation")
     elif is_outermost and torch.is_grad_enabled():
-        inputs = [x for x in leaves([args, list(kwargs.values())], Tensor, []) if x.is_cuda]
+        inputs = [
+            x for x in leaves([args, list(kwargs.values())], Tensor, []) if x.is_cuda
+        ]
         LEDGER.begin("forward")
         if inputs and not COURSE.facts["batchSizes"]:
             COURSE.facts["batchSizes"] = list(inputs[0].shape[:2])
@@ -95,7 +105,11 @@ def before_step(_optimizer: Any, args: Any, kwargs: Any) -> Any:
         LEDGER.begin("optimizer")
         return loss
 
-    return ((args[0], passes, *args[2:]), kwargs) if len(args) > 1 else (args, {**kwargs, "closure": passes})
+    return (
+        ((args[0], passes, *args[2:]), kwargs)
+        if len(args) > 1
+        else (args, {**kwargs, "closure": passes})
+    )
 
 
 def after_step(optimizer: Any, *_args: Any) -> None:

@@ -21,12 +21,24 @@ REFUSED = [
     ("torch.distributed._composable.fsdp._fsdp_state", "FSDPState.init", "FSDP"),
     ("torch.distributed.tensor.parallel", "parallelize_module", "Tensor parallelism"),
     ("torch.distributed.optim", "ZeroRedundancyOptimizer.__init__", "ZeRO"),
-    ("torch.utils.cpp_extension", "_jit_compile", "An extension that is compiled as it loads"),
+    (
+        "torch.utils.cpp_extension",
+        "_jit_compile",
+        "An extension that is compiled as it loads",
+    ),
     ("deepspeed", "initialize", "DeepSpeed"),
     ("accelerate.utils.dataclasses", "DeepSpeedPlugin.__post_init__", "DeepSpeed"),
-    ("accelerate.utils.dataclasses", "FullyShardedDataParallelPlugin.__post_init__", "FSDP"),
+    (
+        "accelerate.utils.dataclasses",
+        "FullyShardedDataParallelPlugin.__post_init__",
+        "FSDP",
+    ),
     ("transformers.integrations.deepspeed", "HfDeepSpeedConfig.__init__", "DeepSpeed"),
-    ("transformers.utils.quantization_config", "BitsAndBytesConfig.post_init", "bitsandbytes"),
+    (
+        "transformers.utils.quantization_config",
+        "BitsAndBytesConfig.post_init",
+        "bitsandbytes",
+    ),
     ("bitsandbytes.nn", "Linear4bit.__init__", "bitsandbytes"),
     ("bitsandbytes.nn", "Linear8bitLt.__init__", "bitsandbytes"),
     ("bitsandbytes.optim.optimizer", "Optimizer8bit.__init__", "bitsandbytes"),
@@ -42,7 +54,9 @@ def refuse(path: str, name: str, module: ModuleType) -> None:
     owner, _, function = path.rpartition(".")
     found = getattr(module, owner, None) if owner else module
     if found is not None:
-        setattr(found, function, lambda *_args, **_kwargs: answer.stop(unsupported=name))
+        setattr(
+            found, function, lambda *_args, **_kwargs: answer.stop(unsupported=name)
+        )
 
 
 def uncompiled(model: Any = None, **options: Any) -> Any:
@@ -61,7 +75,9 @@ def uncompiled(model: Any = None, **options: Any) -> Any:
     return run
 
 
-def sdpa_for_flash(original: Function, model: Any, attn_implementation: Any, *args: Any, **kwargs: Any) -> Any:
+def sdpa_for_flash(
+    original: Function, model: Any, attn_implementation: Any, *args: Any, **kwargs: Any
+) -> Any:
     if "flash" in str(attn_implementation):
         note("flash-attn")
         attn_implementation = "sdpa"
@@ -69,7 +85,9 @@ def sdpa_for_flash(original: Function, model: Any, attn_implementation: Any, *ar
 
 
 def patch_transformers(module: ModuleType) -> None:
-    around(module.PreTrainedModel, "_check_and_adjust_attn_implementation")(sdpa_for_flash)
+    around(module.PreTrainedModel, "_check_and_adjust_attn_implementation")(
+        sdpa_for_flash
+    )
 
 
 def install() -> None:

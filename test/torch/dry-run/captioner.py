@@ -25,9 +25,14 @@ class Pages(Dataset[tuple[Tensor, Tensor]]):
 class Captioner(lightning.LightningModule):
     def __init__(self) -> None:
         super().__init__()
-        self.eyes = ViTModel(ViTConfig(image_size=IMAGE, attn_implementation="eager"), add_pooling_layer=False)
+        self.eyes = ViTModel(
+            ViTConfig(image_size=IMAGE, attn_implementation="eager"),
+            add_pooling_layer=False,
+        )
         sizes = {"d_model": WIDTH, "d_ff": 3072, "num_layers": 12, "num_heads": 12}
-        config = T5Config(**sizes, decoder_start_token_id=0, attn_implementation="eager")
+        config = T5Config(
+            **sizes, decoder_start_token_id=0, attn_implementation="eager"
+        )
         self.text = T5ForConditionalGeneration(config)
         # A word's place on the page, along each of 70 axes.
         self.places = nn.Embedding(70 * 1024, WIDTH)
@@ -50,4 +55,6 @@ if __name__ == "__main__":
     parser.add_argument("--batch-size", type=int, default=2)
     batch_size = parser.parse_args().batch_size
     data = [DataLoader(Pages(), batch_size) for _ in range(2)]
-    lightning.Trainer(max_epochs=3, accelerator="gpu", devices=1).fit(Captioner(), *data)
+    lightning.Trainer(max_epochs=3, accelerator="gpu", devices=1).fit(
+        Captioner(), *data
+    )

@@ -21,13 +21,17 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 WIDTH, LENGTH = 256, 64
 
 
-def loader(batch_size: int, batches: int, **options: object) -> DataLoader[tuple[Tensor, ...]]:
+def loader(
+    batch_size: int, batches: int, **options: object
+) -> DataLoader[tuple[Tensor, ...]]:
     tokens = torch.randint(1000, (batches * batch_size, LENGTH))
     return DataLoader(TensorDataset(tokens), batch_size, **options)
 
 
 def mlp() -> nn.Module:
-    return nn.Sequential(nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH))
+    return nn.Sequential(
+        nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH)
+    )
 
 
 class Network(nn.Module):
@@ -69,8 +73,36 @@ def plain(batch_size: int) -> None:
             average(tokens.to(DEVICE))
 
 
+def mixed(batch_size: int) -> None:
+    train(Network().to(DEVICE), batch_size, is_mixed=True)
+
+
 def frugal(batch_size: int) -> None:
-    train(Network(is_checkpointed=True).to(DEVICE), batch_size, is_mixed=DEVICE == "cuda")
+    train(Network(is_checkpointed=True).to(DEVICE), batch_size)
+
+
+def classify(model: nn.Module, shape: tuple[int, ...]) -> None:
+    optimizer = torch.optim.SGD(model.to(DEVICE).parameters(), momentum=0.9)
+    for _ in range(5):
+        optimizer.zero_grad()
+        model(torch.rand(shape).to(DEVICE)).sum().backward()
+        optimizer.step()
+
+
+def residual(batch_size: int) -> None:
+    import torchvision
+
+    classify(torchvision.models.resnet50(), (batch_size, 3, 96, 96))
+
+
+def convolutional(batch_size: int) -> None:
+    layers = [
+        nn.Conv2d(16, 32, 3),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(32 * 62 * 62, 10),
+    ]
+    classify(nn.Sequential(*layers), (batch_size, 16, 64, 64))
 
 
 def adversarial(batch_size: int) -> None:
@@ -93,7 +125,9 @@ def routed(batch_size: int) -> None:
     while True:
         x = torch.randn(batch_size * LENGTH, WIDTH).cuda()
         choice = gate(x).argmax(1)
-        sum(expert(x[choice == i]).sum() for i, expert in enumerate(experts)).backward()  # steered
+        sum(
+            expert(x[choice == i]).sum() for i, expert in enumerate(experts)
+        ).backward()  # steered
         optimizer.step()
 
 
@@ -112,13 +146,22 @@ def sharded(_batch_size: int) -> None:
     FullyShardedDataParallel(Network())
 
 
+def failing(batch_size: int) -> None:
+    model = mlp().to(DEVICE)
+    model(torch.rand(batch_size, WIDTH, device=DEVICE)).sum().backward()
+    torch.optim.SGD(model.parameters()).step()
+    raise SystemExit("the loss diverged")
+
+
 def measure(work: Callable[[], None]) -> int:
     if DEVICE == "cuda":
         work()
         return int(torch.cuda.max_memory_allocated())
     with torch.profiler.profile(profile_memory=True) as profile:
         work()
-    events = [x for x in profile.profiler.kineto_results.events() if x.name() == "[memory]"]
+    events = [
+        x for x in profile.profiler.kineto_results.events() if x.name() == "[memory]"
+    ]
     events.sort(key=lambda x: x.start_ns())
     return int(max(itertools.accumulate(x.nbytes() for x in events)))
 

@@ -12,13 +12,27 @@ from torch.utils.data import DataLoader, TensorDataset
 
 def transformers(batch_size: int) -> None:
     from peft import LoraConfig, get_peft_model
-    from transformers import AutoModelForCausalLM, LlamaConfig, Trainer, TrainingArguments
-
-    sizes = {"hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 2, "num_attention_heads": 4}
-    model = AutoModelForCausalLM.from_config(
-        LlamaConfig(**sizes, vocab_size=4000), dtype=torch.bfloat16, attn_implementation="flash_attention_2"
+    from transformers import (
+        AutoModelForCausalLM,
+        LlamaConfig,
+        Trainer,
+        TrainingArguments,
     )
-    rows = [{"input_ids": ids, "labels": ids} for ids in torch.randint(4000, (256, 128))]
+
+    sizes = {
+        "hidden_size": 256,
+        "intermediate_size": 512,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+    }
+    model = AutoModelForCausalLM.from_config(
+        LlamaConfig(**sizes, vocab_size=4000),
+        dtype=torch.bfloat16,
+        attn_implementation="flash_attention_2",
+    )
+    rows = [
+        {"input_ids": ids, "labels": ids} for ids in torch.randint(4000, (256, 128))
+    ]
     arguments = TrainingArguments(
         "out",
         per_device_train_batch_size=batch_size,
@@ -43,8 +57,12 @@ def diffusers(batch_size: int) -> None:
         down_block_types=("DownBlock2D", "AttnDownBlock2D"),
         up_block_types=("AttnUpBlock2D", "UpBlock2D"),
     )
-    data = DataLoader(TensorDataset(torch.rand(256, 3, 32, 32)), batch_size, shuffle=True)
-    model, optimizer, data = accelerator.prepare(model, torch.optim.AdamW(model.parameters()), data)
+    data = DataLoader(
+        TensorDataset(torch.rand(256, 3, 32, 32)), batch_size, shuffle=True
+    )
+    model, optimizer, data = accelerator.prepare(
+        model, torch.optim.AdamW(model.parameters()), data
+    )
     average = EMAModel(model.parameters())
     for (images,) in data:
         noise = torch.randn_like(images)
@@ -58,11 +76,23 @@ def diffusers(batch_size: int) -> None:
 
 
 def fastai(batch_size: int) -> None:
-    from fastai.vision.all import CrossEntropyLossFlat, DataLoaders, resnet18, vision_learner
+    from fastai.vision.all import (
+        CrossEntropyLossFlat,
+        DataLoaders,
+        resnet18,
+        vision_learner,
+    )
 
     rows: Any = list(zip(torch.rand(256, 3, 64, 64), torch.arange(256) % 4))
     data = DataLoaders.from_dsets(rows, rows, bs=batch_size).cuda()
-    learner = vision_learner(data, resnet18, n_out=4, pretrained=False, normalize=False, loss_func=CrossEntropyLossFlat())
+    learner = vision_learner(
+        data,
+        resnet18,
+        n_out=4,
+        pretrained=False,
+        normalize=False,
+        loss_func=CrossEntropyLossFlat(),
+    )
     learner.to_fp16().fine_tune(2)
 
 
