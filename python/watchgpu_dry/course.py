@@ -23,6 +23,7 @@ LONG_ACCUMULATION = 4
 MOST_PASSES_A_STEP = 1024
 # A loader's wrapper may have fetched this far ahead.
 PASSES_AHEAD = 2
+MOST_REPEATS = 16
 VALIDATION_WAIT_SECONDS = 30
 ON_THE_CPU = "It trains on the CPU: none of its optimizer's weights is on the GPU."
 
@@ -50,6 +51,8 @@ class Course:
             "pinMemory": False,
             "batchBytes": 0,
         }
+        # By module: its calls since the memory in use before one last rose, and that memory.
+        self.repeats: dict[int, tuple[int, int]] = {}
         self.pid = os.getpid()
 
     def weights_of(self, optimizer: Any) -> list[torch.Tensor]:
@@ -156,6 +159,16 @@ class Course:
         timer = threading.Timer(VALIDATION_WAIT_SECONDS, self.finish)
         timer.daemon = True
         timer.start()
+
+    def before_inference(self, module: Any) -> None:
+        """A sampler may call its model a thousand times, with nothing new to show."""
+        if not self.is_steady:
+            return
+        count, most = self.repeats.get(id(module), (0, 0))
+        count = 0 if LEDGER.live_bytes > most else count + 1
+        self.repeats[id(module)] = count, max(most, LEDGER.live_bytes)
+        if count >= MOST_REPEATS:
+            self.finish()
 
     def finish_if_steady(self) -> None:
         # A loader's worker inherits all this.

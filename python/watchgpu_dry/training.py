@@ -70,6 +70,7 @@ def call_module(original: Any, module: Module, /, *args: Any, **kwargs: Any) -> 
         restore_collector()
     if is_outermost and not torch.is_grad_enabled():
         LOADERS.before_inference(module)
+        COURSE.before_inference(module)
     DEPTH.of_modules += 1
     try:
         result = original(module, *args, **kwargs)

@@ -15,6 +15,8 @@ from torch._subclasses.fake_tensor import (
 from torch.utils._mode_utils import no_dispatch
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
+from .cuda.libraries import grouped_shape
+
 aten = torch.ops.aten
 CPU = torch.device("cpu")
 
@@ -98,8 +100,7 @@ def grouped_product(a: Tensor, b: Tensor, offsets: Any = None, *_rest: Any) -> A
     """The fake kernel takes only bfloat16, where CUDA's falls back for the other types."""
     if offsets is None or a.dim() != 2:
         return None
-    groups = [offsets.size(0)] if b.dim() == 2 else []
-    return fresh(a, [*groups, a.size(0), b.size(-1)])
+    return fresh(a, grouped_shape(a, b, offsets))
 
 
 def view_by(op: Any) -> Callable[..., Any]:

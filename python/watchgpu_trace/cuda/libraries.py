@@ -33,6 +33,6 @@ def library_call(
 
 
 def grouped_shape(a: Tensor, b: Tensor, offsets: Tensor) -> list[int]:
-    """Of `_grouped_mm`, whose meta kernel takes only bfloat16, where CUDA's falls back for other types."""
+    """Of the result of `_grouped_mm`."""
     groups = [offsets.size(0)] if b.dim() == 2 else []
     return [*groups, a.size(0), b.size(-1)]

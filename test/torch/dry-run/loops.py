@@ -125,9 +125,8 @@ def routed(batch_size: int) -> None:
     while True:
         x = torch.randn(batch_size * LENGTH, WIDTH).cuda()
         choice = gate(x).argmax(1)
-        sum(
-            expert(x[choice == i]).sum() for i, expert in enumerate(experts)
-        ).backward()  # steered
+        shares = [x[choice == i] for i in range(2)]  # steered
+        sum(expert(share).sum() for expert, share in zip(experts, shares)).backward()
         optimizer.step()
 
 
