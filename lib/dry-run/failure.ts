@@ -44,7 +44,7 @@ function reasonOf({ exitCode, exitSignal, isTimedOut }: ConfinedEnd, output: str
   }
   const ending = `It ${exitSignal ? `was killed by ${exitSignal}` : `exited with code ${exitCode}`} before its steps were steady.`;
   const cudaOnly = CUDA_ONLY.exec(output)?.[1];
-  if (cudaOnly) return `${ending} It needs ${cudaOnly}, which cannot run in a dry run. ${CONFIG_ROUTE}`;
+  if (cudaOnly) return `${ending} It cannot import ${cudaOnly} here. ${CONFIG_ROUTE}`;
   if (REACHED_DRIVER.test(output)) return `${ending} It reached code that only a real GPU can run. ${CONFIG_ROUTE}`;
   return MISSING.test(output) ? `${ending} Its data and weights must be on this machine, as nothing is downloaded.` : ending;
 }

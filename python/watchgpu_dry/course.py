@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import weakref
@@ -26,6 +27,12 @@ PASSES_AHEAD = 2
 MOST_REPEATS = 16
 VALIDATION_WAIT_SECONDS = 30
 ON_THE_CPU = "It trains on the CPU: none of its optimizer's weights is on the GPU."
+
+
+def elements_of(weight: Any) -> int:
+    """bitsandbytes packs several into one."""
+    shape = getattr(getattr(weight, "quant_state", None), "shape", None)
+    return int(math.prod(shape or weight.shape))
 
 
 class Course:
@@ -139,7 +146,7 @@ class Course:
 
         def count(tensors: list[torch.Tensor]) -> int:
             distinct = {
-                (key_of(x), x.storage_offset()): x.numel()
+                (key_of(x), x.storage_offset()): elements_of(x)
                 for x in tensors
                 if LEDGER.holds(x)
             }

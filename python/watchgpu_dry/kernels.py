@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from watchgpu_trace.cuda.libraries import library_call
 
-from .blanks import Layout, blank, convert, layouts_of, leaves
+from .blanks import Layout, blank, convert, layouts_of, leaves, zero_storage
 from .findings import FINDINGS, note, running_line
 from .ledger import LEDGER, key_of
 from .patching import around
@@ -41,6 +41,7 @@ WITH_TEMPORARIES = ("_softmax_backward_data", "attention_backward")
 class Op:
     def __init__(self, op: Any) -> None:
         self.name: str = op.overloadpacket.__name__
+        is_extension = op.namespace == "bitsandbytes"
         self.is_view = (
             op.is_view
             or self.name in ALIASING
@@ -51,28 +52,35 @@ class Op:
             a for a in op._schema.arguments if a.alias_info and a.alias_info.is_write
         ]
         self.out = [a.name for a in written if a.kwarg_only]
-        self.is_in_place = self.name.endswith("_") and bool(written)
+        self.is_in_place = bool(written) and (self.name.endswith("_") or not op._schema.returns)
         self.returns = bool(op._schema.returns)
         self.is_pointwise = torch.Tag.pointwise in op.tags or "_foreach" in self.name
-        self.is_never_run = self.name.startswith(NEVER_RUN)
-        self.is_empty = "empty" in self.name
-        self.mixes = self.name.startswith(MIXING)
+        self.is_never_run = self.name.startswith(NEVER_RUN) or is_extension
+        self.is_unfilled = "empty" in self.name or "zeros" in self.name
+        self.mixes = self.name.startswith(MIXING) or is_extension
 
 
 facts_of = functools.cache(Op)
+
+
+def is_packed(x: Tensor) -> bool:
+    """Quantized weights."""
+    return x.dtype == torch.uint8 and key_of(x) in LEDGER.blank
 
 
 def is_large(tensors: list[Any]) -> bool:
     """Of tensors or layouts. The first decides whether these are floats."""
     is_float = tensors[0].dtype.is_floating_point or tensors[0].dtype.is_complex
     most = MOST_COMPUTED_FLOATS if is_float else MOST_COMPUTED_INTEGERS
+    if not is_float and isinstance(tensors[-1], Tensor) and is_packed(tensors[-1]):
+        most = MOST_COMPUTED_FLOATS
     return any(math.prod(x.shape) > most for x in tensors)
 
 
 def makes_weights(op: Op, operands: list[Tensor], kwargs: Any) -> bool:
     """On the host, a model is made and loaded for nothing, and data is worked on for real."""
-    if op.is_empty:
-        return True
+    if op.is_unfilled:
+        return "empty" in op.name
     large = [
         x
         for x in operands
@@ -111,11 +119,11 @@ def run(func: Any, op: Op, args: Any, kwargs: Any, operands: list[Tensor]) -> An
     made = leaves(layouts, Layout, [])
     if not made:
         return func(*args, **kwargs), False
-    if not (op.is_never_run or op.is_empty or is_large(made + operands)):
+    if not (op.is_never_run or op.is_unfilled or is_large(made + operands)):
         # The CPU's kernel may take fewer types than CUDA's, or refuse zeros.
         with contextlib.suppress(RuntimeError):
             return func(*args, **kwargs), False
-    return convert(layouts, Layout, blank), not op.is_empty
+    return convert(layouts, Layout, blank), not op.is_unfilled
 
 
 def note_steering(op: Op, args: Any) -> None:
@@ -146,6 +154,16 @@ def record(
         )
 
 
+def grow(x: Tensor, shape: Any) -> None:
+    """Blank pages cannot be resized, and on the GPU a larger storage is a new allocation."""
+    size = (x.storage_offset() + math.prod(shape)) * x.element_size()
+    old, is_on_gpu = x.untyped_storage(), LEDGER.holds(x)
+    if size > old.nbytes() and (is_on_gpu or not old.resizable()):
+        x.set_(zero_storage(size), x.storage_offset(), shape)
+        if is_on_gpu:
+            LEDGER.allocate(x.untyped_storage(), "resize_")
+
+
 class Kernels(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -155,6 +173,8 @@ class Kernels(TorchDispatchMode):
         self, func: Any, _types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         op, kwargs = facts_of(func), kwargs or {}
+        if op.name in ("resize_", "resize_as_"):
+            grow(args[0], args[1].shape if op.name == "resize_as_" else args[1])
         if op.is_view:
             return func(*args, **kwargs)
         operands = leaves([args, list(kwargs.values())], Tensor, [])
@@ -192,7 +212,7 @@ class Kernels(TorchDispatchMode):
         if op.name == "_pack_padded_sequence":
             # The lengths stay on the host.
             outputs.pop()
-        reads_blank = not op.is_empty and any(key in LEDGER.blank for key in keys)
+        reads_blank = not op.is_unfilled and any(key in LEDGER.blank for key in keys)
         if reads_blank and type(result) is float and result == 0:
             # The script may divide by what `item` gives, or take its logarithm.
             return 1.0

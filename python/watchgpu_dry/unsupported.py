@@ -10,7 +10,7 @@ import torch
 
 from . import answer
 from .findings import note
-from .patching import Function, after_import, around
+from .patching import Function, after_import, around, returning
 
 # The module, the path of a function in it, and what the user calls it.
 REFUSED = [
@@ -34,14 +34,7 @@ REFUSED = [
         "FSDP",
     ),
     ("transformers.integrations.deepspeed", "HfDeepSpeedConfig.__init__", "DeepSpeed"),
-    (
-        "transformers.utils.quantization_config",
-        "BitsAndBytesConfig.post_init",
-        "bitsandbytes",
-    ),
-    ("bitsandbytes.nn", "Linear4bit.__init__", "bitsandbytes"),
-    ("bitsandbytes.nn", "Linear8bitLt.__init__", "bitsandbytes"),
-    ("bitsandbytes.optim.optimizer", "Optimizer8bit.__init__", "bitsandbytes"),
+    ("bitsandbytes.nn", "Linear8bitLt.__init__", "bitsandbytes' int8"),
     ("flash_attn.flash_attn_interface", "FlashAttnFunc.forward", "flash-attn"),
     ("flash_attn.flash_attn_interface", "FlashAttnVarlenFunc.forward", "flash-attn"),
     ("flash_attn.flash_attn_interface", "FlashAttnQKVPackedFunc.forward", "flash-attn"),
@@ -51,8 +44,10 @@ REFUSED = [
 
 
 def refuse(path: str, name: str, module: ModuleType) -> None:
-    owner, _, function = path.rpartition(".")
-    found = getattr(module, owner, None) if owner else module
+    *owners, function = path.split(".")
+    found: Any = module
+    for owner in owners:
+        found = getattr(found, owner, None)
     if found is not None:
         setattr(
             found, function, lambda *_args, **_kwargs: answer.stop(unsupported=name)
@@ -90,8 +85,25 @@ def patch_transformers(module: ModuleType) -> None:
     )
 
 
+def patch_bitsandbytes(module: ModuleType) -> None:
+    """Its kernels are ops with meta kernels, which are skipped like any other."""
+    if not hasattr(torch.ops.bitsandbytes, "optimizer_update_32bit"):
+        for path in ("nn.Linear4bit.__init__", "optim.optimizer.Optimizer8bit.__init__"):
+            refuse(path, "bitsandbytes before 0.47", module)
+
+    def paged(*shape: int, dtype: Any = torch.float32, device: Any = None) -> Any:
+        note("paged")
+        tensor = torch.empty(shape, dtype=dtype)
+        tensor.is_paged, tensor.page_deviceid = True, 0
+        return tensor
+
+    module.functional.get_paged = paged
+    module.functional.prefetch_tensor = module.functional.fill = returning()
+
+
 def install() -> None:
     for module, path, name in REFUSED:
         after_import(module, functools.partial(refuse, path, name))
+    after_import("bitsandbytes", patch_bitsandbytes)
     torch.compile = uncompiled
     after_import("transformers.modeling_utils", patch_transformers)

@@ -71,8 +71,9 @@ test.concurrent.each([
 test.concurrent.each([
   ['transformers', 'peft', { trainableParameters: 16_384, caveats: [] }],
   ['diffusers', 'diffusers', { trainableParameters: 1_002_883, caveats: [NO_VALIDATION] }],
+  ['quantized', 'bitsandbytes', { parameters: 4096 * 4160, breakdown: { weightsBytes: 4096 * (4096 / 2 + 4 * 64) } }],
   ['fastai', 'fastai', { trainableParameters: 11_705_920, caveats: [] }],
-])('%s trains and validates', async (trainer, needed, expected) => {
+])('the %s job is sized', async (trainer, needed, expected) => {
   if (!(await has(needed))) return console.warn(`${needed} is not installed`);
   expect(await estimateOf(TRAINERS, trainer, '4')).toMatchObject({ ...expected, job: { batchSize: 4 } });
 });

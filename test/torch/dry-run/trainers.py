@@ -75,6 +75,17 @@ def diffusers(batch_size: int) -> None:
         average.step(model.parameters())
 
 
+def quantized(batch_size: int) -> None:
+    import bitsandbytes
+
+    frozen = bitsandbytes.nn.Linear4bit(4096, 4096, bias=False, quant_type="nf4")
+    model = torch.nn.Sequential(torch.nn.Linear(64, 4096, bias=False), frozen).cuda()
+    optimizer = bitsandbytes.optim.AdamW8bit(model[0].parameters())
+    for (x,) in DataLoader(TensorDataset(torch.rand(256, 64)), batch_size):
+        model(x.cuda()).sum().backward()
+        optimizer.step()
+
+
 def fastai(batch_size: int) -> None:
     from fastai.vision.all import (
         CrossEntropyLossFlat,
