@@ -169,7 +169,8 @@ class Course:
 
     def before_inference(self, module: Any) -> None:
         """A sampler may call its model a thousand times, with nothing new to show."""
-        if not self.is_steady:
+        # A loader's transforms are modules too.
+        if not self.is_steady or next(module.parameters(), None) is None:
             return
         count, most = self.repeats.get(id(module), (0, 0))
         count = 0 if LEDGER.live_bytes > most else count + 1

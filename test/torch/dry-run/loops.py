@@ -21,11 +21,19 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 WIDTH, LENGTH = 256, 64
 
 
+class Tokens(TensorDataset):
+    # Like torchvision's, it is a module that runs for each sample.
+    transform = nn.Identity()
+
+    def __getitem__(self, index: int) -> tuple[Tensor, ...]:
+        return (self.transform(self.transform(self.tensors[0][index])),)
+
+
 def loader(
     batch_size: int, batches: int, **options: object
 ) -> DataLoader[tuple[Tensor, ...]]:
     tokens = torch.randint(1000, (batches * batch_size, LENGTH))
-    return DataLoader(TensorDataset(tokens), batch_size, **options)
+    return DataLoader(Tokens(tokens), batch_size, **options)
 
 
 def mlp() -> nn.Module:
