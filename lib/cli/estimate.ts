@@ -4,6 +4,7 @@ import type { Job } from '../contract/job';
 import { estimate } from '../estimate/estimate';
 import { CARDS, fullName } from '../estimate/gpus';
 import { findModel, modelNames } from '../estimate/models';
+import type { Recorded } from '../estimate/models/model';
 import { plan } from '../estimate/plan/plan';
 import { load } from '../launch/load-job';
 import { estimateView } from '../report/estimate-view';
@@ -77,20 +78,21 @@ async function runEstimate(_first: unknown, _rest: unknown, flags: EstimateFlags
   const { job, name } = read
     ? { job: await withTrace(read.job, read.name, python), name: read.name }
     : await jobFromDryRun(wordsAfterDashes(), jobFrom(jobFlags), {
-        ...{ gpu, timeout, showOutput, needsAdvice: !json },
-        needsBatches: Boolean(wantsPlan || observed) || html !== undefined,
+        ...{ gpu, timeout, showOutput, needsAdvice: !json || html !== undefined },
+        needsBatches: Boolean(wantsPlan || observed),
       });
   const result = estimate(job, { gpu, observed });
   const needsPlan = (json && wantsPlan) || (result.verdict !== null && (!json || html !== undefined));
   const advice = needsPlan ? plan(job, { gpu: gpu!, observed }) : null;
+  const isOneRun = recordedIn(job)?.holdsForAnyBatch === false;
   const subject = `${name} at batch size ${job.batchSize}`;
   if (json) printJson(wantsPlan ? advice : result);
-  else print(estimateView(subject, result, advice, isOneRun(job) ? ONE_RUN : undefined));
+  else print(estimateView(subject, result, advice, isOneRun ? ONE_RUN : undefined));
   if (html !== undefined) {
     const estimateAt = (batchSize: number): Estimate => estimate({ ...job, batchSize }, { gpu, observed });
     await writeReport(
       html,
-      estimatePage({ subject, batchSize: job.batchSize, estimate: result, plan: advice, estimateAt }),
+      estimatePage({ subject, batchSize: job.batchSize, estimate: result, plan: advice, estimateAt: isOneRun ? null : estimateAt }),
     );
   }
   if (result.verdict === 'oom') process.exitCode = EXIT_BAD_NEWS;
@@ -108,8 +110,8 @@ function checkDryRunFlags(flags: EstimateFlags, command: Command): void {
   if (wantsPlan && (gpu ?? device) === undefined) command.error('error: --plan needs --gpu or --device');
 }
 
-function isOneRun({ model }: Job): boolean {
-  return typeof model === 'object' && 'trace' in model && Boolean(findModel(model).recorded?.onlyBatchSize);
+function recordedIn({ model }: Partial<Job>): Recorded | undefined {
+  return typeof model === 'object' && 'trace' in model ? findModel(model).recorded : undefined;
 }
 
 /** `name` is what the verdict calls it. */
@@ -127,6 +129,7 @@ async function jobOf(
   if (failure) throw failure;
   const source = typeof from === 'string' ? from : 'the command';
   if (job.model === undefined) command.error(`error: ${source} names no model; add --model`);
+  job.batchSize ??= recordedIn(job)?.batchSize;
   if (job.batchSize === undefined) command.error("error: required option '--batch-size <count>' not specified");
   const name = typeof from !== 'string' && typeof job.model === 'string' ? job.model : source;
   return { job: job as Job, name };

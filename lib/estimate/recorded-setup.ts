@@ -29,12 +29,12 @@ export function checkOpenOptions(job: Partial<Job>, settled: Partial<Job>): void
   }
 }
 
-export function setUpRecorded(job: Job, model: Model, { settings: own, onlyBatchSize }: Recorded): Setup {
+export function setUpRecorded(job: Job, model: Model, { settings: own, holdsForAnyBatch }: Recorded): Setup {
   checkOpenOptions(job, own);
   const whole = { ...own, ...(defined(job) as Job), model: model.source! };
   const { batchSize, trainer = 'pytorch', expandableSegments = false, maxSplitSizeMb = null } = whole;
   const { workers, pinMemory, cudnnBenchmark } = whole as typeof own;
-  const profile = { defaults: pytorch.defaults, flags: onlyBatchSize === null ? { batchSize: inCode } : {} };
+  const profile = { defaults: pytorch.defaults, flags: holdsForAnyBatch ? { batchSize: inCode } : {} };
   const settings = {
     ...defaultsOf(whole, model, profile),
     ...{ ...own, batchSize, trainer, expandableSegments, maxSplitSizeMb, workers, pinMemory, cudnnBenchmark },

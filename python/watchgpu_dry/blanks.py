@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-
 from watchgpu_trace.cuda.libraries import grouped_shape
 
 META = torch.device("meta")

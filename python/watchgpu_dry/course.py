@@ -197,6 +197,8 @@ class Course:
             **self.facts,
             "torchVersion": str(torch.__version__),
             "cudnnBenchmark": bool(torch.backends.cudnn.benchmark),
+            "allocatorConfig": os.environ.get("PYTORCH_CUDA_ALLOC_CONF")
+            or os.environ.get("PYTORCH_ALLOC_CONF", ""),
             "steps": len(self.peaks),
             "findings": FINDINGS,
             **LEDGER.recording(),

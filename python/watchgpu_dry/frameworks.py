@@ -59,7 +59,7 @@ def ultralytics_loader(module: ModuleType) -> None:
     module.InfiniteDataLoader.__iter__ = batches
 
 
-def ultralytics_trainer(module: ModuleType) -> None:
+def ultralytics_trainer(module: Any) -> None:
     # The check downloads a model, and compares its detections.
     module.check_amp = returning(True)
 

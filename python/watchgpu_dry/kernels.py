@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-
 from watchgpu_trace.cuda.libraries import library_call
 
 from .blanks import Layout, blank, convert, layouts_of, leaves, zero_storage
@@ -33,8 +32,8 @@ ALIASING = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "lift_fre
 MIXING = ("copy", "_to_copy", "index", "_index", "_foreach", "_fused", "_ctc", "_pack")
 WEIGHT_FILLS = {"normal_", "uniform_"}
 # From zeros these make what a script takes for divergence.
-DIVIDING = {*"div log log2 log10 rsqrt reciprocal pow nll_loss_forward nll_loss2d_forward".split()}  # fmt: skip
-SIZED_BY_VALUES = {*"nonzero masked_select _unique2 unique_dim unique_consecutive nms".split()}  # fmt: skip
+DIVIDING = {*["div", "log", "log2", "log10", "rsqrt", "reciprocal", "pow", "nll_loss_forward", "nll_loss2d_forward"]}  # fmt: skip
+SIZED_BY_VALUES = {*["nonzero", "masked_select", "_unique2", "unique_dim", "unique_consecutive", "nms"]}  # fmt: skip
 WITH_TEMPORARIES = ("_softmax_backward_data", "attention_backward")
 
 
@@ -52,7 +51,9 @@ class Op:
             a for a in op._schema.arguments if a.alias_info and a.alias_info.is_write
         ]
         self.out = [a.name for a in written if a.kwarg_only]
-        self.is_in_place = bool(written) and (self.name.endswith("_") or not op._schema.returns)
+        self.is_in_place = bool(written) and (
+            self.name.endswith("_") or not op._schema.returns
+        )
         self.returns = bool(op._schema.returns)
         self.is_pointwise = torch.Tag.pointwise in op.tags or "_foreach" in self.name
         self.is_never_run = self.name.startswith(NEVER_RUN) or is_extension
@@ -89,7 +90,7 @@ def makes_weights(op: Op, operands: list[Tensor], kwargs: Any) -> bool:
     if not large:
         return False
     if op.name in WEIGHT_FILLS:
-        return large[0].dim() > 1
+        return bool(large[0].dim() > 1)
     if op.name == "_to_copy" and (
         large[0].dtype in HALVES or kwargs.get("dtype") in HALVES
     ):

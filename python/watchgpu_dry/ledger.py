@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-
 from watchgpu_trace.failure import users_line
 
 # As in lib/estimate/models/dry-run/format.ts.

@@ -181,9 +181,10 @@ def patch_types() -> None:
         if isinstance(kind, str):
             kind = type_named(kind)
         if kind.is_cuda is not True:
-            return original(kind)
+            original(kind)
+            return
         torch.set_default_dtype(kind.dtype)
-        return torch.set_default_device(GPU)
+        torch.set_default_device(GPU)
 
     Tensor.type_as = lambda x, other: to(x, other)
 

@@ -88,7 +88,10 @@ def patch_transformers(module: ModuleType) -> None:
 def patch_bitsandbytes(module: ModuleType) -> None:
     """Its kernels are ops with meta kernels, which are skipped like any other."""
     if not hasattr(torch.ops.bitsandbytes, "optimizer_update_32bit"):
-        for path in ("nn.Linear4bit.__init__", "optim.optimizer.Optimizer8bit.__init__"):
+        for path in (
+            "nn.Linear4bit.__init__",
+            "optim.optimizer.Optimizer8bit.__init__",
+        ):
             refuse(path, "bitsandbytes before 0.47", module)
 
     def paged(*shape: int, dtype: Any = torch.float32, device: Any = None) -> Any:

@@ -48,7 +48,7 @@ test('trace saves a command for estimate, which answers as --dry-run does', asyn
     cli(`estimate --dry-run --gpu T4 ${COMMAND}`),
     cli(`trace --output ${path} --gpu T4 -b 16 ${COMMAND} --batch-size {batch}`),
   ]);
-  const saved = await cli(`estimate ${path} --gpu T4 -b 16`);
+  const saved = await cli(`estimate ${path} --gpu T4`);
   const figures = (text: string) => /GPU memory[^]*loops\.py:\d+/.exec(text)![0];
   expect(figures(direct.stdout)).toBe(figures(saved.stdout));
   expect(direct.stdout).toMatch(/^FITS: .* at batch size 16 .*Not counted: validation[^]*fits: not known from one dry run/);

@@ -44,6 +44,15 @@ test('plan finds the largest batch, and offers only what it can simulate', () =>
   ]);
 });
 
+test("the script's allocator settings count, unless the job has its own", () => {
+  const trace = stored();
+  trace.runs[0].allocatorConfig = 'max_split_size_mb:128,expandable_segments:True';
+  expect(estimate(jobOf(trace)).job).toMatchObject({ expandableSegments: true, maxSplitSizeMb: 128 });
+  const [own, overridden] = [jobOf(stored()), jobOf(trace, 16, { expandableSegments: false })];
+  expect(estimate(overridden).reservedBytes).toBe(estimate({ ...own, maxSplitSizeMb: 128 }).reservedBytes);
+  expect(estimate(jobOf(trace)).reservedBytes).not.toBe(estimate(overridden).reservedBytes);
+});
+
 test('one run holds for its own batch size only', () => {
   expect(() => estimate(jobOf(withRuns(0), 17))).toThrow(/batchSize must be 16.*\{batch\}/);
   const { remedies } = plan(jobOf(withRuns(0)), { gpu: { totalBytes: 2 ** 28 } });

@@ -12,7 +12,7 @@ export function plan(job: Job, options: EstimateOptions & { gpu: Gpu }): Plan {
   if (estimator.target.availableBytes === null) {
     throw wrongType('gpu', 'a name, or a GpuSample or { totalBytes } with a known size', options?.gpu);
   }
-  const only = estimator.setup.model.recorded?.onlyBatchSize;
+  const only = estimator.setup.model.recorded?.holdsForAnyBatch === false ? job.batchSize : null;
   const largest = largestFitting((batchSize) => estimator.predict({ batchSize }), only ?? 1, only ?? LARGEST_BATCH);
   const maxBatchSize = largest?.value ?? 0;
   const current = estimator.predict();

@@ -11,8 +11,8 @@ export interface EstimateFindings {
   batchSize: number;
   estimate: Estimate;
   plan: Plan | null;
-  /** The same job at another batch size. */
-  estimateAt: (batchSize: number) => Estimate;
+  /** The same job at another batch size. Null where no other can be simulated. */
+  estimateAt: ((batchSize: number) => Estimate) | null;
 }
 
 const TONES = { fits: 'good', tight: 'warning', oom: 'bad' } as const;
@@ -20,7 +20,7 @@ const BATCHES_DRAWN = 12;
 
 export function estimatePage(findings: EstimateFindings): Page {
   const { subject, estimate, plan } = findings;
-  const largest = plan && String(plan.maxBatchSize || 'none');
+  const largest = plan && findings.estimateAt && String(plan.maxBatchSize || 'none');
   const hasNoRemedy = plan?.remedies.length === 0 && estimate.verdict !== 'fits';
   return {
     subject: 'an estimate, not a measurement',
@@ -40,7 +40,7 @@ export function estimatePage(findings: EstimateFindings): Page {
 function batchChart({ batchSize, estimate, plan, estimateAt }: EstimateFindings): Markup | null {
   const largest = plan?.maxBatchSize ?? 0;
   const last = Math.max(batchSize, largest);
-  if (last === 1) return null;
+  if (last === 1 || !estimateAt) return null;
   const spread = Array.from({ length: BATCHES_DRAWN }, (_, i) => Math.ceil(((i + 1) * last) / BATCHES_DRAWN));
   const batches = [...new Set([1, batchSize, largest || 1, ...spread])].sort((a, b) => a - b);
   const estimates = batches.map(estimateAt);

@@ -7,7 +7,20 @@ from typing import Any
 
 from torch import Tensor
 
-BLAS_OPS = {*"mm addmm bmm baddbmm addbmm mv addmv dot vdot _grouped_mm".split()}
+BLAS_OPS = {
+    *[
+        "mm",
+        "addmm",
+        "bmm",
+        "baddbmm",
+        "addbmm",
+        "mv",
+        "addmv",
+        "dot",
+        "vdot",
+        "_grouped_mm",
+    ]
+}
 
 
 def library_call(

@@ -40,6 +40,8 @@ const RUN = fields({
   workers: COUNT,
   pinMemory: FLAG,
   cudnnBenchmark: FLAG,
+  /** PYTORCH_CUDA_ALLOC_CONF, as the script left it. */
+  allocatorConfig: v.optional(TEXT),
   /** Of one batch, as the loader gave it. */
   batchBytes: COUNT,
   /** What the figures may have wrong: by kind, a place or nothing. */

@@ -5,6 +5,9 @@ import type { DryRunFile, Run } from './format';
 import { powersOf } from './growth';
 import { Playback } from './playback';
 
+/** PyTorch refuses less. */
+const LEAST_SPLIT_MB = 20;
+
 export function modelFromDryRun(trace: DryRunFile): Model {
   const { name, gpu, runs } = trace;
   const first = runs[0]!;
@@ -24,8 +27,9 @@ export function modelFromDryRun(trace: DryRunFile): Model {
       ...notesIn(runs),
     ],
     recorded: {
-      settings: { torchVersion, gpus, workers, pinMemory, cudnnBenchmark },
-      onlyBatchSize: runs.length === 1 ? first.batchSize : null,
+      settings: { torchVersion, gpus, workers, pinMemory, cudnnBenchmark, ...allocatorOf(first) },
+      batchSize: first.batchSize,
+      holdsForAnyBatch: runs.length > 1,
       parameters,
       trainableParameters,
       sampleBytes: first.batchBytes / first.batchSize,
@@ -40,6 +44,14 @@ export function modelFromDryRun(trace: DryRunFile): Model {
     forward() {
       throw outOfRange('model', 'one with layers, which the trace of a dry run has none of', name);
     },
+  };
+}
+
+function allocatorOf({ allocatorConfig = '' }: Run): { expandableSegments?: true; maxSplitSizeMb?: number } {
+  const split = /max_split_size_mb: *(\d{2,6})\b/.exec(allocatorConfig)?.[1];
+  return {
+    ...(/expandable_segments: *True/.test(allocatorConfig) && { expandableSegments: true }),
+    ...(Number(split) >= LEAST_SPLIT_MB && { maxSplitSizeMb: Number(split) }),
   };
 }
 
