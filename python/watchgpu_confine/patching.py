@@ -36,9 +36,9 @@ def wrap(module_name: str, path: str, around: Callable[..., Any]) -> None:
 
     def patch(module: ModuleType) -> None:
         *owners, name = path.split(".")
-        owner = functools.reduce(
-            lambda found, part: getattr(found, part, None), owners, module
-        )
+        owner: Any = module
+        for part in owners:
+            owner = getattr(owner, part, None)
         original = getattr(owner, name, None)
         if original is None:
             return

@@ -11,6 +11,8 @@ import { scratchFolder } from '../../support/scratch';
 
 jest.mock('../../../lib/dry-run/dry-run');
 
+/** It names settings that the trace of a dry run does not take. */
+const BANNER = 'engine/trainer: task=detect, mode=train, model=yolov8s.pt, epochs=1, imgsz=640, amp=True\n';
 const job = { model: 'resnet18' } as const;
 const card = (usedBytes = 0) => ({ name: 'Tesla T4', totalBytes: 15 * GiB, usedBytes });
 const largestIn = (freeBytes: number, given: Partial<Job> = job) =>
@@ -76,9 +78,9 @@ test('a recognised command needs no placeholder', async () => {
 });
 
 test('any other command gets one dry run, whose trace also sizes the retry', async () => {
-  const trace = JSON.parse(readFileSync(join(__dirname, '../../estimate/fixtures/trace-v1.json'), 'utf8'));
+  const trace = JSON.parse(readFileSync(join(__dirname, '../../estimate/fixtures/dry-run-v1.json'), 'utf8'));
   jest.mocked(largestBatch).mockResolvedValue({ maxBatchSize: 1, trace });
-  const script = `test -e ran && exit; touch ran; echo '${torchOom()}'; exit 1`;
+  const script = `test -e ran && exit; touch ran; echo '${BANNER}${torchOom()}'; exit 1`;
   const options = { cwd: scratchFolder(), retries: 1, workers: 2, env: { SIZE: '{batch}' } };
   const { attempts, chosen, outcome } = await auto(options, ['{workers}', '{{batch}}', '{batch}'], script);
   expect(jest.mocked(largestBatch).mock.calls).toMatchObject([
