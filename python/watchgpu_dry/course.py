@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import weakref
@@ -23,8 +24,15 @@ LONG_ACCUMULATION = 4
 MOST_PASSES_A_STEP = 1024
 # A loader's wrapper may have fetched this far ahead.
 PASSES_AHEAD = 2
+MOST_REPEATS = 16
 VALIDATION_WAIT_SECONDS = 30
 ON_THE_CPU = "It trains on the CPU: none of its optimizer's weights is on the GPU."
+
+
+def elements_of(weight: Any) -> int:
+    """bitsandbytes packs several into one."""
+    shape = getattr(getattr(weight, "quant_state", None), "shape", None)
+    return int(math.prod(shape or weight.shape))
 
 
 class Course:
@@ -50,6 +58,8 @@ class Course:
             "pinMemory": False,
             "batchBytes": 0,
         }
+        # By module: its calls since the memory in use before one last rose, and that memory.
+        self.repeats: dict[int, tuple[int, int]] = {}
         self.pid = os.getpid()
 
     def weights_of(self, optimizer: Any) -> list[torch.Tensor]:
@@ -136,7 +146,7 @@ class Course:
 
         def count(tensors: list[torch.Tensor]) -> int:
             distinct = {
-                (key_of(x), x.storage_offset()): x.numel()
+                (key_of(x), x.storage_offset()): elements_of(x)
                 for x in tensors
                 if LEDGER.holds(x)
             }
@@ -156,6 +166,16 @@ class Course:
         timer = threading.Timer(VALIDATION_WAIT_SECONDS, self.finish)
         timer.daemon = True
         timer.start()
+
+    def before_inference(self, module: Any) -> None:
+        """A sampler may call its model a thousand times, with nothing new to show."""
+        if not self.is_steady:
+            return
+        count, most = self.repeats.get(id(module), (0, 0))
+        count = 0 if LEDGER.live_bytes > most else count + 1
+        self.repeats[id(module)] = count, max(most, LEDGER.live_bytes)
+        if count >= MOST_REPEATS:
+            self.finish()
 
     def finish_if_steady(self) -> None:
         # A loader's worker inherits all this.
