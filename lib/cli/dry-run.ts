@@ -31,7 +31,10 @@ export function wordsAfterDashes(): string[] {
   return at < 0 ? [] : process.argv.slice(at + 1);
 }
 
-export async function showingDryRun<Result>(flags: DryRunFlags, work: (hooks: Hooks) => Promise<Result>): Promise<Result> {
+export async function showingDryRun<Result>(
+  flags: DryRunFlags,
+  work: (hooks: Hooks) => Promise<Result>,
+): Promise<Result> {
   const status = new StatusLine();
   const warned = new Set<string>();
   const hooks: Hooks = {
@@ -55,7 +58,12 @@ export async function showingDryRun<Result>(flags: DryRunFlags, work: (hooks: Ho
 export function jobFromDryRun(
   [command, ...args]: readonly string[],
   given: Partial<Job>,
-  { gpu, needsBatches, needsAdvice, ...flags }: DryRunFlags & { gpu: Gpu | undefined; needsBatches: boolean; needsAdvice: boolean },
+  {
+    gpu,
+    needsBatches,
+    needsAdvice,
+    ...flags
+  }: DryRunFlags & { gpu: Gpu | undefined; needsBatches: boolean; needsAdvice: boolean },
 ): Promise<{ job: Job; name: string }> {
   const { batchSize, gpus, ...rest } = given;
   checkPartialJob(given, 'job');
@@ -78,5 +86,7 @@ export function jobFromDryRun(
 
 function stageOf(progress: DryRunProgress): string {
   if (progress.stage === 'training') return `step ${progress.steps + 1}, pass ${progress.passes}`;
-  return { starting: 'starting', building: 'loading the model and data', validating: 'looking for validation' }[progress.stage];
+  return { starting: 'starting', building: 'loading the model and data', validating: 'looking for validation' }[
+    progress.stage
+  ];
 }

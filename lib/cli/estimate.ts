@@ -92,7 +92,13 @@ async function runEstimate(_first: unknown, _rest: unknown, flags: EstimateFlags
     const estimateAt = (batchSize: number): Estimate => estimate({ ...job, batchSize }, { gpu, observed });
     await writeReport(
       html,
-      estimatePage({ subject, batchSize: job.batchSize, estimate: result, plan: advice, estimateAt: isOneRun ? null : estimateAt }),
+      estimatePage({
+        subject,
+        batchSize: job.batchSize,
+        estimate: result,
+        plan: advice,
+        estimateAt: isOneRun ? null : estimateAt,
+      }),
     );
   }
   if (result.verdict === 'oom') process.exitCode = EXIT_BAD_NEWS;

@@ -14,7 +14,8 @@ export async function showingProgress<Result>(
   const status = new StatusLine();
   const onProgress = (progress: TraceProgress): void => {
     if (status.rewrites) status.show(`Tracing: ${stageOf(progress)}`);
-    else if ('modules' in progress && progress.modules >= MANY_MODULES) tell(`Tracing ${subject}: ${stageOf(progress)}`);
+    else if ('modules' in progress && progress.modules >= MANY_MODULES)
+      tell(`Tracing ${subject}: ${stageOf(progress)}`);
   };
   return work({ onOutput: (text) => status.write(text), onProgress }).finally(() => status.erase());
 }

@@ -58,9 +58,7 @@ export function defineTrace(program: Command): void {
     .option('-b, --batch-size <count>', "for a command's {batch}", numeric)
     .option('--gpu <name|size>', 'the GPU that a command believes in')
     .option('--gpus <count>', 'how many of them it sees', numeric);
-  addDryRunFlags(command)
-    .addHelpText('after', EXAMPLES)
-    .action(runTrace);
+  addDryRunFlags(command).addHelpText('after', EXAMPLES).action(runTrace);
 }
 
 async function runTrace(build: string, _rest: unknown, flags: TraceFlags, command: Command): Promise<void> {
@@ -71,7 +69,8 @@ async function runTrace(build: string, _rest: unknown, flags: TraceFlags, comman
   if (command.args.length > (isCommand ? words.length : 1))
     command.error('error: too many arguments; give either file:function, or a training command after --');
   const stranger = command.options.find(
-    (option) => (isCommand ? FOR_MODELS : FOR_COMMANDS).includes(option.attributeName()) && option.attributeName() in flags,
+    (option) =>
+      (isCommand ? FOR_MODELS : FOR_COMMANDS).includes(option.attributeName()) && option.attributeName() in flags,
   );
   if (stranger) command.error(`error: ${stranger.long} is ${isCommand ? 'not' : 'only'} for a command after --`);
   if (!isCommand && !inputs && batch === undefined) command.error('error: describe the batch with --input or --batch');

@@ -13,7 +13,8 @@ export interface BatchedCommand {
 
 /** Doubled braces stand for the text itself. */
 const PLACEHOLDER = /\{(\{batch\})\}|\{batch\}/g;
-const BATCH_FLAG = /^(--(?:(?:train|micro|data\.)[-_]?)?(?:batch(?:[-_]?size)?|bs)|(?:data\.)?batch_size(?==))(?:=(.*))?$/i;
+const BATCH_FLAG =
+  /^(--(?:(?:train|micro|data\.)[-_]?)?(?:batch(?:[-_]?size)?|bs)|(?:data\.)?batch_size(?==))(?:=(.*))?$/i;
 const WHOLE = /^[1-9]\d{0,5}$/;
 
 export function batchedCommand(given: readonly string[]): BatchedCommand {

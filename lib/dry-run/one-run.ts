@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 import { parseJson } from '../contract/schemas';
 import { GiB } from '../contract/units';
 import type { Chip } from '../estimate/gpus';
-import type { Run } from '../estimate/models/dry-run/format';
+import type { Run } from '../estimate/models/trace/dry-run/format';
 import { LARGEST_TRACE_BYTES, oversizeError } from '../estimate/models/trace/read';
 import { targetOf } from '../estimate/target';
 import { pythonFolder } from '../telemetry/python-folder';
@@ -14,7 +14,10 @@ import { failureOf, type Refusal } from './failure';
 import type { DryRunOptions, DryRunProgress } from './options';
 
 /** `batchSizes` are what the batch may have been, going by the loader or the model's input. The likeliest is first. */
-export type Seen = Omit<Run, 'batchSize'> & { batchSizes: number[] };
+export interface Seen {
+  run: Omit<Run, 'batchSize'>;
+  batchSizes: number[];
+}
 
 const TIME_LIMIT_MS = 600_000;
 const PROGRESS_MS = 250;
@@ -62,8 +65,8 @@ export async function runOnce(
     return await runConfined({ ...launch, signal: stop }, async (end) => {
       const size = (await stat(join(end.scratch, 'answer.json')).catch(() => null))?.size ?? 0;
       if (size > LARGEST_TRACE_BYTES) throw oversizeError('The trace');
-      const answer = parseJson(await read('answer')) as (Refusal & { run?: Seen; hasEnded?: boolean }) | null;
-      if (answer?.run && (!answer.hasEnded || end.exitCode === 0)) return answer.run;
+      const answer = parseJson(await read('answer')) as (Refusal & Partial<Seen> & { hasEnded?: boolean }) | null;
+      if (answer?.run && (!answer.hasEnded || end.exitCode === 0)) return answer as Seen;
       throw failureOf(nameOf(words), answer, end, (await read('progress')) !== '');
     });
   } catch (error) {

@@ -6,8 +6,7 @@ import { LARGEST_BATCH } from '../estimate/job-check';
 
 /** `run` counts from 1. `steps` of the optimizer are done, and `passes` since the last. */
 export type DryRunProgress = { run: number; batchSize: number | null } & (
-  | { stage: 'starting' | 'building' | 'validating' }
-  | { stage: 'training'; steps: number; passes: number }
+  { stage: 'starting' | 'building' | 'validating' } | { stage: 'training'; steps: number; passes: number }
 );
 
 export interface DryRunOptions {

@@ -3,7 +3,7 @@ import { WatchGpuError } from '../contract/error';
 import type { Gpu } from '../contract/estimate';
 import { outOfRange } from '../contract/misuse';
 import { estimate } from '../estimate/estimate';
-import { DRY_RUN_FORMAT, DRY_RUN_VERSION, type DryRunFile, type Run } from '../estimate/models/dry-run/format';
+import { DRY_RUN_FORMAT, DRY_RUN_VERSION, type DryRunFile, type Run } from '../estimate/models/trace/dry-run/format';
 import { readTrace } from '../estimate/models/trace/read';
 import { plan } from '../estimate/plan/plan';
 import { batchedCommand, nameOf, type BatchedCommand } from './command';
@@ -55,7 +55,7 @@ export class Runs {
     const batchSize = asked ?? written ?? otherwise;
     if (wordsAt && batchSize !== undefined) return this.#add(await this.#runAt(batchSize));
     if (hasPlaceholder) throw new TypeError('{batch} has no value: give batchSize (--batch-size)');
-    const { batchSizes, ...seen } = await runOnce(words, this.#options, { run: 1, batchSize: asked ?? null });
+    const { batchSizes, run: seen } = await runOnce(words, this.#options, { run: 1, batchSize: asked ?? null });
     if (asked !== undefined && batchSizes.length > 0 && !batchSizes.includes(asked)) {
       const accepted = `${batchSizes[0]}, which the script used, unless its command has {batch}`;
       throw outOfRange('batchSize', accepted, asked);
@@ -66,7 +66,9 @@ export class Runs {
   /** It shows what grows with the batch. */
   async second(): Promise<void> {
     const [first] = this.#runs as [Run];
-    const run = await this.#runAt(first.batchSize >= LEAST_HALVED ? Math.ceil(first.batchSize / 2) : 2 * first.batchSize);
+    const run = await this.#runAt(
+      first.batchSize >= LEAST_HALVED ? Math.ceil(first.batchSize / 2) : 2 * first.batchSize,
+    );
     if (String(run.allocations) === String(first.allocations)) {
       const sizes = `${first.batchSize} and ${run.batchSize}`;
       const advice = 'Check that the script reads that argument, and that its data fills a batch.';
@@ -104,7 +106,7 @@ export class Runs {
 
   async #runAt(batchSize: number): Promise<Run> {
     const which = { run: this.#runs.length + 1, batchSize };
-    const { batchSizes: _, ...seen } = await runOnce(this.#command.wordsAt!(batchSize), this.#options, which);
+    const { run: seen } = await runOnce(this.#command.wordsAt!(batchSize), this.#options, which);
     return { batchSize, ...seen };
   }
 

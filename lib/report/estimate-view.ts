@@ -11,7 +11,12 @@ const VERDICTS = {
   oom: { words: 'runs out of memory', tone: 'red' },
 } as const;
 
-export function estimateView(subject: string, estimate: Estimate, plan: Plan | null, largest = String(plan?.maxBatchSize || 'none')): ViewLine[] {
+export function estimateView(
+  subject: string,
+  estimate: Estimate,
+  plan: Plan | null,
+  largest = String(plan?.maxBatchSize || 'none'),
+): ViewLine[] {
   const { deviceBytes, breakdown, peakLines = [], assumptions, verdict } = estimate;
   const [memory = '', ...facts] = estimateFacts(estimate).map(([label, text]) => label.padEnd(12) + text);
   const lines = [

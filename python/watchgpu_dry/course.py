@@ -53,13 +53,14 @@ class Course:
         self.can_reach_validation = False
         self.facts: dict[str, Any] = {
             "gpus": 1,
-            "batchSizes": [],
             "workers": 0,
             "pinMemory": False,
             "batchBytes": 0,
         }
         # By module: its calls since the memory in use before one last rose, and that memory.
         self.repeats: dict[int, tuple[int, int]] = {}
+        # What the batch size may be, the likeliest first.
+        self.batch_sizes: list[int] = []
         self.pid = os.getpid()
 
     def weights_of(self, optimizer: Any) -> list[torch.Tensor]:
@@ -186,7 +187,10 @@ class Course:
     def finish(self) -> NoReturn:
         # The timer's thread may get here too.
         with LEDGER.lock:
-            answer.stop(run=self.run())
+            answer.stop(**self.result())
+
+    def result(self) -> dict[str, Any]:
+        return {"run": self.run(), "batchSizes": self.batch_sizes}
 
     def run(self) -> dict[str, Any]:
         if not self.has_validated:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from watchgpu_trace.failure import users_line
 
-# As in lib/estimate/models/dry-run/format.ts.
+# As in lib/estimate/models/trace/dry-run/format.ts.
 ALLOCATE, FREE, CALL, EMPTY_CACHE, BEGIN = range(5)
 PHASES = ["load", "forward", "backward", "optimizer", "validation"]
 

@@ -51,6 +51,7 @@ class Loaders:
             facts = dict(self.facts[self.latest])
             if facts.pop("isShort"):
                 note("short-batch")
+            COURSE.batch_sizes = facts.pop("batchSizes", COURSE.batch_sizes)
             COURSE.facts.update(facts)
             COURSE.can_reach_validation = True
         self.evaluating.discard(self.latest)

@@ -64,8 +64,8 @@ def call_module(original: Any, module: Module, /, *args: Any, **kwargs: Any) -> 
             x for x in leaves([args, list(kwargs.values())], Tensor, []) if x.is_cuda
         ]
         LEDGER.begin("forward")
-        if inputs and not COURSE.facts["batchSizes"]:
-            COURSE.facts["batchSizes"] = list(inputs[0].shape[:2])
+        if inputs and not COURSE.batch_sizes:
+            COURSE.batch_sizes = list(inputs[0].shape[:2])
     if is_outermost:
         restore_collector()
     if is_outermost and not torch.is_grad_enabled():
@@ -143,7 +143,7 @@ def on_exit() -> None:
     COURSE.finish_if_steady()
     if COURSE.peaks and os.getpid() == COURSE.pid:
         # Only the launcher will learn whether it ended well.
-        answer.write("answer", {"run": COURSE.run(), "hasEnded": True})
+        answer.write("answer", {**COURSE.result(), "hasEnded": True})
     elif COURSE.host_steps:
         answer.fail(ON_THE_CPU)
 

@@ -12,5 +12,5 @@ if (word === 'idle') {
   console.log('10%\r\u001b[1m20%\u001b[0m\nFileNotFoundError: data/train.bin');
   process.exitCode = 3;
 } else {
-  writeFileSync(join(folder, 'answer.json'), JSON.stringify({ run: { ...run, batchSizes: [batchSize] } }));
+  writeFileSync(join(folder, 'answer.json'), JSON.stringify({ run, batchSizes: [batchSize] }));
 }

@@ -51,7 +51,9 @@ test('trace saves a command for estimate, which answers as --dry-run does', asyn
   const saved = await cli(`estimate ${path} --gpu T4`);
   const figures = (text: string) => /GPU memory[^]*loops\.py:\d+/.exec(text)![0];
   expect(figures(direct.stdout)).toBe(figures(saved.stdout));
-  expect(direct.stdout).toMatch(/^FITS: .* at batch size 16 .*Not counted: validation[^]*fits: not known from one dry run/);
+  expect(direct.stdout).toMatch(
+    /^FITS: .* at batch size 16 .*Not counted: validation[^]*fits: not known from one dry run/,
+  );
   expect(saved.stdout).toMatch(/Largest batch size that fits: \d{4}/);
 });
 

@@ -1,13 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { estimate, plan, type Job } from '../../lib/core';
-import type { DryRunFile } from '../../lib/estimate/models/dry-run/format';
+import type { DryRunFile } from '../../lib/estimate/models/trace/dry-run/format';
 
 // Of the convolutional loop in test/torch/dry-run/loops.py, at batch sizes 16, 8 and 64.
 const TEXT = readFileSync(join(__dirname, 'fixtures/dry-run-v1.json'), 'utf8');
 const stored = () => JSON.parse(TEXT) as DryRunFile;
 const withRuns = (...kept: number[]) => ({ ...stored(), runs: kept.map((i) => stored().runs[i]) });
-const jobOf = (trace: object | string, batchSize = 16, rest: Partial<Job> = {}): Job => ({ model: { trace }, batchSize, ...rest });
+const jobOf = (trace: object | string, batchSize = 16, rest: Partial<Job> = {}): Job => ({
+  model: { trace },
+  batchSize,
+  ...rest,
+});
 const PARAMETERS = 16 * 32 * 9 + 32 + 32 * 62 * 62 * 10 + 10;
 
 test('version 1 opens, also as Windows saves it, and its job gives the same estimate again', () => {
@@ -69,7 +73,9 @@ test.each<Partial<Job>>([
   { gpus: 2 },
   { sharding: 'fsdp' },
 ])('%j is refused, as the script decides it', (option) => {
-  expect(() => estimate(jobOf(stored(), 16, option))).toThrow(new RegExp(`^${Object.keys(option)[0]} must be .*left out`));
+  expect(() => estimate(jobOf(stored(), 16, option))).toThrow(
+    new RegExp(`^${Object.keys(option)[0]} must be .*left out`),
+  );
 });
 
 test.each<[string, (trace: DryRunFile) => unknown, RegExp]>([
@@ -83,5 +89,7 @@ test.each<[string, (trace: DryRunFile) => unknown, RegExp]>([
 ])('a trace with %s is refused', (_, damage, message) => {
   const trace = stored();
   damage(trace);
-  expect(() => estimate(jobOf(trace))).toThrow(expect.objectContaining({ code: 'bad-trace', message: expect.stringMatching(message) }));
+  expect(() => estimate(jobOf(trace))).toThrow(
+    expect.objectContaining({ code: 'bad-trace', message: expect.stringMatching(message) }),
+  );
 });

@@ -5,9 +5,15 @@ import { run } from '../support/fake';
 import { scratchFolder } from '../support/scratch';
 import { PYTHON } from './trace/trace-many';
 
-const [LOOPS, TRAINERS, CAPTIONER] = ['loops', 'trainers', 'captioner'].map((name) => join(__dirname, `dry-run/${name}.py`));
-const lineOf = (mark: string) => readFileSync(LOOPS, 'utf8').split('\n').findIndex((line) => line.endsWith(`# ${mark}`)) + 1;
-const tensorsOf = ({ breakdown: parts }: Estimate) => parts.weightsBytes + parts.gradientsBytes + parts.optimizerBytes + parts.activationsBytes;
+const [LOOPS, TRAINERS, CAPTIONER] = ['loops', 'trainers', 'captioner'].map((name) =>
+  join(__dirname, `dry-run/${name}.py`),
+);
+const lineOf = (mark: string) =>
+  readFileSync(LOOPS, 'utf8')
+    .split('\n')
+    .findIndex((line) => line.endsWith(`# ${mark}`)) + 1;
+const tensorsOf = ({ breakdown: parts }: Estimate) =>
+  parts.weightsBytes + parts.gradientsBytes + parts.optimizerBytes + parts.activationsBytes;
 const NO_VALIDATION = expect.stringMatching(/^validation/);
 
 /** With no batch flag, the script runs once. */
@@ -19,7 +25,10 @@ async function estimateOf(...args: string[]): Promise<Estimate> {
 }
 
 async function realPeakOf(...args: string[]): Promise<number> {
-  const { stdout } = await run(PYTHON, ['-B', LOOPS, ...args, '--measure'], { ...process.env, CUDA_VISIBLE_DEVICES: '' });
+  const { stdout } = await run(PYTHON, ['-B', LOOPS, ...args, '--measure'], {
+    ...process.env,
+    CUDA_VISIBLE_DEVICES: '',
+  });
   return Number(stdout);
 }
 
@@ -34,7 +43,12 @@ test.concurrent('runs at two batch sizes give the real peak at a third, with its
   const trace = await dryRun({ command: PYTHON, args, batchSize: 8, onProgress: (each) => progress.push(each) });
   const result = estimate({ model: { trace }, batchSize: 32 });
   expect(tensorsOf(result) / (await realPeakOf('plain', '--batch-size', '32'))).toBeCloseTo(1, 1.5);
-  expect(result).toMatchObject({ parameters: 2 * 2_615_272, trainableParameters: 2_615_272, caveats: [], job: { workers: 1 } });
+  expect(result).toMatchObject({
+    parameters: 2 * 2_615_272,
+    trainableParameters: 2_615_272,
+    caveats: [],
+    job: { workers: 1 },
+  });
   expect(result.peakLines![0]).toMatchObject({ file: LOOPS, line: lineOf('holds the most') });
   expect(progress).toContainEqual({ run: 2, batchSize: 4, stage: 'starting' });
   expect(progress).toContainEqual(expect.objectContaining({ run: 1, stage: 'building' }));
@@ -56,7 +70,13 @@ test.concurrent('it says where zeros may have steered the script', async () => {
 });
 
 test.concurrent('torchrun is one rank of DDP, with its buckets', async () => {
-  const { job, breakdown, parameters } = await estimateOf('-m', 'torch.distributed.run', '--nproc_per_node=4', LOOPS, 'parallel');
+  const { job, breakdown, parameters } = await estimateOf(
+    '-m',
+    'torch.distributed.run',
+    '--nproc_per_node=4',
+    LOOPS,
+    'parallel',
+  );
   expect(job.gpus).toBe(4);
   expect(breakdown.gradientsBytes).toBeGreaterThanOrEqual(4 * parameters);
 });

@@ -15,7 +15,10 @@ export interface Pass {
 
 /** What a dry run saw a script allocate. It stands in for the graph and the training loop. */
 export interface Recorded {
-  settings: Pick<Settings, 'torchVersion' | 'gpus' | 'workers' | 'pinMemory' | 'cudnnBenchmark'> & { expandableSegments?: boolean; maxSplitSizeMb?: number };
+  settings: Pick<Settings, 'torchVersion' | 'gpus' | 'workers' | 'pinMemory' | 'cudnnBenchmark'> & {
+    expandableSegments?: boolean;
+    maxSplitSizeMb?: number;
+  };
   /** Of its first run. */
   batchSize: number;
   holdsForAnyBatch: boolean;

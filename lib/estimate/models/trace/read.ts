@@ -1,7 +1,7 @@
 // Opens a trace, and refuses one that is not whole.
 import { messageOf, WatchGpuError } from '../../../contract/error';
 import { formatBytes, MiB } from '../../../contract/units';
-import { damageInDryRun, DRY_RUN_FORMAT, DRY_RUN_VERSION, type DryRunFile } from '../dry-run/format';
+import { damageInDryRun, DRY_RUN_FORMAT, DRY_RUN_VERSION, type DryRunFile } from './dry-run/format';
 import { damageIn, TRACE_FORMAT, TRACE_VERSION, type TraceFile } from './format';
 
 export const LARGEST_TRACE_BYTES = 128 * MiB;

@@ -1,11 +1,13 @@
 // What the schemas of both kinds of trace are made of.
+/* eslint-disable @typescript-eslint/explicit-module-boundary-types -- the formats' types are inferred from these */
 import * as v from 'valibot';
 import { firstIssue, isRecord } from '../../../contract/schemas';
 
 const MOST_ENTRIES = 1_000_000;
 const LONGEST_TEXT = 100_000;
 
-export const fields = <Entries extends v.ObjectEntries>(entries: Entries) => v.pipe(v.custom(isRecord), v.object(entries));
+export const fields = <Entries extends v.ObjectEntries>(entries: Entries) =>
+  v.pipe(v.custom(isRecord), v.object(entries));
 
 /** A list that is too long is refused before its entries are looked at. */
 export function listOf<Item extends v.GenericSchema>(item: Item, most = MOST_ENTRIES) {

@@ -107,7 +107,10 @@ export class TracedTensors {
 
   layoutOf(number: TensorNumber): Layout {
     const [dtype, ...sizes] = this.#table[number]!;
-    return layoutFrom(dtype, sizes.map((size) => sizeAt(size, this.#graph.settings)));
+    return layoutFrom(
+      dtype,
+      sizes.map((size) => sizeAt(size, this.#graph.settings)),
+    );
   }
 
   #declare(number: TensorNumber, create: (layout: Layout) => Tensor): Tensor {

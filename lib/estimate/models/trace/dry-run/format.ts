@@ -1,9 +1,9 @@
 // The trace of a dry run. python/watchgpu_dry writes each of its runs; docs/dry-run.md describes it.
 import * as v from 'valibot';
-import { COUNT, FLAG, POSITIVE_COUNT } from '../../../contract/schemas';
-import type { Phase, Use } from '../../allocator/tape';
-import { damageBy, fields, listOf, TEXT, VERSION_TEXT } from '../trace/schemas';
-import { elementBytesOf } from '../trace/tensors';
+import { COUNT, FLAG, POSITIVE_COUNT } from '../../../../contract/schemas';
+import type { Phase, Use } from '../../../allocator/tape';
+import { damageBy, fields, listOf, TEXT, VERSION_TEXT } from '../schemas';
+import { elementBytesOf } from '../tensors';
 
 export const DRY_RUN_FORMAT = 'watchgpu-dry-run';
 export const DRY_RUN_VERSION = 1;
@@ -80,7 +80,8 @@ export function damageInDryRun(trace: DryRunFile): string | null {
   const damage = damageBy(DRY_RUN, trace);
   if (damage !== null) return damage;
   if (trace.runs.length === 0) return 'it holds no run';
-  if (new Set(trace.runs.map(({ batchSize }) => batchSize)).size < trace.runs.length) return 'two runs have one batch size';
+  if (new Set(trace.runs.map(({ batchSize }) => batchSize)).size < trace.runs.length)
+    return 'two runs have one batch size';
   const parts = trace.runs.map(unsoundPart);
   const at = parts.findIndex((part) => part !== null);
   return at < 0 ? null : `runs[${at}].${parts[at]} is damaged`;
@@ -103,7 +104,9 @@ function unsoundPart({ sites, allocations, tensors, calls, events }: Run): strin
       isLive.push(true);
       hasBytes ||= allocations[operand][0] > 0;
     } else if (event === Event.Free && isLive[operand]) isLive[operand] = false;
-    else if (!(event === Event.EmptyCache || (event === Event.Call ? calls : event === Event.Begin ? PHASES : [])[operand])) {
+    else if (!(
+      event === Event.EmptyCache || (event === Event.Call ? calls : event === Event.Begin ? PHASES : [])[operand]
+    )) {
       return `events[${i}]`;
     }
   }

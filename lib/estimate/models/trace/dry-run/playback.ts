@@ -1,10 +1,10 @@
 // Writes a run's allocations on a tape, at the batch size of a job.
-import type { PeakLine } from '../../../contract/estimate';
-import type { Allocation, Tape } from '../../allocator/tape';
-import type { Layout, LibraryCall } from '../../graph/graph';
-import type { Libraries } from '../../step/libraries';
-import { libraryCallOf } from '../trace/kernels';
-import { layoutFrom } from '../trace/tensors';
+import type { PeakLine } from '../../../../contract/estimate';
+import type { Allocation, Tape } from '../../../allocator/tape';
+import type { Layout, LibraryCall } from '../../../graph/graph';
+import type { Libraries } from '../../../step/libraries';
+import { libraryCallOf } from '../kernels';
+import { layoutFrom } from '../tensors';
 import { Event, PHASES, type Run } from './format';
 
 const MOST_LINES = 5;

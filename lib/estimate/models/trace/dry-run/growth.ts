@@ -18,7 +18,9 @@ export function powersOf(run: Run, other: Run): number[] {
   const powers: number[] = [];
   for (const [site, stretches] of madeIn(run)) {
     const twins = others.get(site);
-    const sizes = new Set([...(twins?.values() ?? [])].flatMap(({ rows }) => rows.map((row) => other.allocations[row]![0])));
+    const sizes = new Set(
+      [...(twins?.values() ?? [])].flatMap(({ rows }) => rows.map((row) => other.allocations[row]![0])),
+    );
     const judged = new Map<number, number>();
     for (const [stretch, { rows, places }] of stretches) {
       const twin = twins?.get(stretch)?.rows;
@@ -39,7 +41,8 @@ export function powersOf(run: Run, other: Run): number[] {
 
 /** Two runs may differ in their number of passes, so each phase is paired off with its twin. */
 function madeIn({ events, allocations, sites }: Run): Made {
-  const made: Made = new Map(sites.map((site) => [site.join(), new Map()]));
+  const made: Made = new Map();
+  for (const site of sites) made.set(site.join(), new Map());
   const bySite = sites.map((site) => made.get(site.join())!);
   const counts: number[] = [];
   let stretch = '';

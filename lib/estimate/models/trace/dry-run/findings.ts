@@ -14,7 +14,10 @@ const CAVEATS = new Map<string, (place: string) => string>([
   ['compiled', () => 'what torch.compile changes'],
   ['bucket-views', () => 'the copy of the gradients that gradient_as_bucket_view saves'],
 ]);
-const NOTES = new Map([['flash-attn', "PyTorch's own fused attention stands in for flash-attn."], ['paged', "The optimizer's paged state is not counted, as it gives way to the job."]]);
+const NOTES = new Map([
+  ['flash-attn', "PyTorch's own fused attention stands in for flash-attn."],
+  ['paged', "The optimizer's paged state is not counted, as it gives way to the job."],
+]);
 
 export function caveatsIn(runs: readonly Run[]): string[] {
   return findingsOf(runs).flatMap(([kind, place]) => (NOTES.has(kind) ? [] : (CAVEATS.get(kind)?.(place) ?? kind)));

@@ -1,5 +1,5 @@
-import { outOfRange } from '../../../contract/misuse';
-import type { Model } from '../model';
+import { outOfRange } from '../../../../contract/misuse';
+import type { Model } from '../../model';
 import { caveatsIn, notesIn } from './findings';
 import type { DryRunFile, Run } from './format';
 import { powersOf } from './growth';
