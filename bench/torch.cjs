@@ -33,7 +33,7 @@ async function timeTrace() {
 async function usageOf(work) {
   const folder = scratchFolder();
   const [python, figures] = [join(folder, 'python'), join(folder, 'usage')];
-  writeFileSync(python, `#!/bin/sh\nexec "${PYTHON}" -B "${JOBS}" "${figures}" "$@"\n`, { mode: 0o755 });
+  writeFileSync(python, `#!/bin/sh\nexec "${PYTHON}" -B "${JOBS}" "${figures}" "${PYTHON}" "$@"\n`, { mode: 0o755 });
   const before = process.cpuUsage();
   await work(python);
   const { user, system } = process.cpuUsage(before);

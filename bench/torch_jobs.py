@@ -1,4 +1,4 @@
-"""The Python side of torch.cjs."""
+"""The Python side of torch.cjs, and the meter of dry-run.cjs."""
 
 import resource
 import subprocess
@@ -22,9 +22,9 @@ def densenet121() -> Any:
     return torchvision.models.densenet121()
 
 
-def write_usage(path: str, arguments: list[str]) -> None:
-    """Runs Python with these arguments, and writes the seconds of CPU and the megabytes that it took."""
-    subprocess.run([sys.executable, *arguments], check=False)
+def write_usage(path: str, command: list[str]) -> None:
+    """Runs a command, and writes the seconds of CPU and the megabytes that it took."""
+    subprocess.run(command, check=False)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     unit = 1 if sys.platform == "darwin" else 1024
     seconds = usage.ru_utime + usage.ru_stime

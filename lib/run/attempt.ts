@@ -11,7 +11,7 @@ import type { WatchOptions } from '../watch/options';
 import { watchNewJob, type Watcher } from '../watch/watcher';
 import type { Place, Request } from './admit';
 import type { Checkpoint } from './checkpoints';
-import { startChild, type Child } from './child';
+import { startChild, type Child } from '../process/child';
 import { isOneDestination } from './destinations';
 import { Footprint } from './footprint';
 import type { JobInput } from './input';
@@ -119,7 +119,8 @@ async function follow(
     attempt: announcer.attempt,
     ...line,
     batchSize: settings.batch,
-    accumulation: job.gradientAccumulation ?? null,
+    accumulation:
+      job.gradientAccumulation ?? (recipe.has('accumulation') || recipe.keptBatch ? settings.accumulation : null),
     workers: settings.workers,
     devices: place.lease?.devices.map(({ id }) => id) ?? [],
     pid: child.pid,
