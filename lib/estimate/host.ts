@@ -16,11 +16,11 @@ const BATCHES_PER_WORKER = 2;
 const BATCHES_IN_HAND = 2;
 const LARGE_PINNED_BYTES = 2 * GiB;
 
-export function hostMemory({ networks, setup, tape }: Simulation): Estimate['host'] {
+export function hostMemory({ training, validation, setup, tape }: Simulation): Estimate['host'] {
   const { model, profile, settings } = setup;
   const batches = model.recorded
     ? [[Math.ceil(model.recorded.sampleBytes * settings.batchSize)]]
-    : networks.map(({ graph }) => inputSizes(graph, profile));
+    : [training, validation].flatMap((network) => (network ? [inputSizes(network.graph, profile)] : []));
   const loaders = batches.map((sizes) => loaderMemory(sizes, settings));
   return {
     ramBytes: loaders.reduce((bytes, loader) => bytes + loader.ramBytes, PROCESS_BYTES + tape.peakHostBytes),

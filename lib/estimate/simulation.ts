@@ -21,8 +21,9 @@ export class Simulation {
   readonly setup: Setup;
   readonly contextBytes: number;
   readonly tape = new Tape();
-  /** Training's, then any validation's. A dry run has none. */
-  readonly networks: Network[] = [];
+  /** A dry run has neither. */
+  readonly training: Network | null = null;
+  readonly validation: Network | null = null;
   #unlimited: Replay | null = null;
   #needBytes: number | null = null;
 
@@ -35,18 +36,18 @@ export class Simulation {
       model.recorded.at(settings.batchSize).write(this.tape, libraries);
       return;
     }
-    const [training, validation] = [buildNetwork(model, settings), validationOf(setup)];
-    this.networks = validation ? [training, validation] : [training];
+    this.training = buildNetwork(model, settings);
+    this.validation = validationOf(setup);
 
-    const loop = new TrainingLoop(this.tape, training, profile, libraries);
+    const loop = new TrainingLoop(this.tape, this.training, profile, libraries);
     loop.train();
-    if (validation) loop.validate(validation);
+    if (this.validation) loop.validate(this.validation);
   }
 
   get counts(): { parameters: number; trainableParameters: number } {
     const { recorded } = this.setup.model;
     if (recorded) return { parameters: recorded.parameters, trainableParameters: recorded.trainableParameters };
-    const { parameters } = this.networks[0]!.graph;
+    const { parameters } = this.training!.graph;
     const trained = parameters.filter((parameter) => parameter.needsGradient);
     return { parameters: countElements(parameters), trainableParameters: countElements(trained) };
   }

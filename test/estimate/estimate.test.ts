@@ -45,7 +45,7 @@ test('a larger batch never asks for fewer bytes, and costs no more steps to simu
     const estimator = new Estimator(job, {}, 'test');
     const [small, large] = [0, more].map((n) => estimator.predict({ batchSize: job.batchSize + n }).simulation);
     expect(large!.tape.peakNeededBytes).toBeGreaterThanOrEqual(small!.tape.peakNeededBytes);
-    expect(large!.training.graph.ops.length).toBeLessThanOrEqual(small!.training.graph.ops.length + 100);
+    expect(large!.training!.graph.ops.length).toBeLessThanOrEqual(small!.training!.graph.ops.length + 100);
   });
   fc.assert(property, { seed: 3, numRuns: 50 });
 });
