@@ -5,7 +5,7 @@ import type { GpuSample } from '../contract/sample';
 import { baselineKeeper, type BaselineKeeper } from './baseline-keeper';
 import { baselineReader, type CardBaselines } from './card-baseline';
 import { isWaiting, type Entry, type Need } from './entry';
-import { liveEntries } from './live-entries';
+import { liveEntries, readWithHolders, type OwnedFile } from './live-entries';
 import { HEARTBEAT_MS } from './ledger';
 import { mayBeNested, unnested } from './nesting';
 import { decide, overclaimed, type Decision } from './queue';
@@ -251,8 +251,9 @@ export class Scheduler {
     }
   }
 
-  #readLedger(): ReturnType<Machine['ledger']['read']> {
-    return this.#machine.ledger.read().catch((cause) => (this.#machine.onLedgerFault(cause), []));
+  #readLedger(): Promise<OwnedFile[]> {
+    const { ledger, processes } = this.#machine;
+    return readWithHolders(() => ledger.read(), processes).catch((cause) => (this.#machine.onLedgerFault(cause), []));
   }
 
   /** Resolves when the entries as they are now, or as they are later, have been written. */
