@@ -12,12 +12,13 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import nn
+from watchgpu_confine.patching import after_import
 
 from . import answer
 from .course import COURSE
 from .findings import note
 from .ledger import LEDGER
-from .patching import after_import, around, returning
+from .patching import around, returning
 from .placement import GPU
 
 MIB = 2**20

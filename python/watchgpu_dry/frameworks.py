@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from watchgpu_confine.patching import after_import
+
 from .course import COURSE
 from .ledger import LEDGER
-from .patching import Function, after_import, around, returning
+from .patching import Function, around, returning
 from .training import after_step
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from types import ModuleType
 
+from watchgpu_confine.patching import after_import
+
 from . import answer
 from .collector import rest_collector
-from .patching import after_import
 
 
 def start() -> None:

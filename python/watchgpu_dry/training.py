@@ -16,6 +16,7 @@ from torch.optim.optimizer import (
     register_optimizer_step_post_hook,
     register_optimizer_step_pre_hook,
 )
+from watchgpu_confine.patching import after_import
 
 from . import answer
 from .blanks import leaves
@@ -23,7 +24,7 @@ from .collector import restore_collector
 from .course import COURSE, ON_THE_CPU
 from .ledger import LEDGER
 from .loaders import LOADERS
-from .patching import after_import, around
+from .patching import around
 
 # Once its loop is cut short, a script takes itself for trained, and may publish the result.
 OUTWARD_EVENTS = {

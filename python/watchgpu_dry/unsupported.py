@@ -7,10 +7,11 @@ from types import ModuleType
 from typing import Any
 
 import torch
+from watchgpu_confine.patching import after_import
 
 from . import answer
 from .findings import note
-from .patching import Function, after_import, around, returning
+from .patching import Function, around, returning
 
 # The module, the path of a function in it, and what the user calls it.
 REFUSED = [
