@@ -2,11 +2,10 @@
 
 from typing import Any
 
+import measure
 import torch
 import yolo
 from job import Job, Subject, image_job, image_size
-from ledger import Ledger
-from measure import train
 
 # As the estimator assumes: a mosaic has twice the labels, and the most crowded five times the mean.
 MOSAIC_GAIN = 2
@@ -53,16 +52,8 @@ def build(job: Job) -> Subject:
     )
 
 
-def row_of(job: Job, subject: Subject, explain: bool = False) -> dict[str, Any]:
-    model, ledger = subject.model.train(), Ledger()
-    for name, tensor in [*model.named_parameters(), *model.named_buffers()]:
-        ledger.track(tensor, name)
-    with ledger:
-        figures = train(job, subject, ledger)
-    if explain:
-        ledger.explain()
-    parameters = sum(weight.numel() for weight in model.parameters())
-    return {"job": job, "library": subject.library, "parameters": parameters, **figures}
+# The losses depend on real values, so CUDA's kernels are not emulated.
+row_of = measure.row_of
 
 
 def jobs() -> list[Job]:

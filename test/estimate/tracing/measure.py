@@ -1,6 +1,5 @@
 """Trains a subject on fake tensors, as on CUDA, and makes its fixture row."""
 
-import contextlib
 import functools
 from typing import Any
 
@@ -60,16 +59,19 @@ def train(job: Job, subject: Subject, ledger: Ledger) -> dict[str, int]:
 def measure(job: Job, subject: Subject, explain: bool = False) -> dict[str, Any]:
     """With `explain`, also prints each allocation and free, and the running total."""
     emulate_cuda()
-    model = subject.model.train()
-    ledger = Ledger()
-    with contextlib.ExitStack() as stack:
-        if not subject.is_real:
-            stack.enter_context(FakeTensorMode(allow_non_fake_inputs=True))
-            make_fake(model)
-        for name, tensor in [*model.named_parameters(), *model.named_buffers()]:
-            ledger.track(tensor, name)
-        with ledger:
-            figures = train(job, subject, ledger)
+    if subject.is_real:
+        return row_of(job, subject, explain)
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        make_fake(subject.model)
+        return row_of(job, subject, explain)
+
+
+def row_of(job: Job, subject: Subject, explain: bool = False) -> dict[str, Any]:
+    model, ledger = subject.model.train(), Ledger()
+    for name, tensor in [*model.named_parameters(), *model.named_buffers()]:
+        ledger.track(tensor, name)
+    with ledger:
+        figures = train(job, subject, ledger)
     if explain:
         ledger.explain()
     return {
