@@ -6,6 +6,7 @@ import { bytesOf, type Graph, type Tensor } from '../graph/graph';
 import { hasTorch, hasTransformers } from '../settings';
 import { optimizerOf } from '../step/optimizer';
 import type { Placement, Training } from './placement';
+import { isTrained, storedBytes } from './units';
 
 const DDP_BUCKET_BYTES = 25 * MiB;
 
@@ -21,7 +22,7 @@ export function replicated({ tape, graph, profile, gradients }: Training): Place
         for (const { storage } of hasEma ? [...weights, ...weights] : weights) tape.allocate(storage.bytes, 'weights');
       if (settings.gpus > 1) for (const bytes of bucketsOf(parameters)) tape.allocate(bytes, 'gradients');
       // An optimizer on the host works on its own copies of the weights and the gradients.
-      if (settings.offload.includes('optimizer')) for (const bytes of bucketsOf(parameters)) tape.keepOnHost(2 * bytes);
+      if (settings.offload.includes('optimizer')) tape.keepOnHost(2 * storedBytes(parameters.filter(isTrained)));
     },
     update() {
       const trained = parameters.filter((parameter) => gradients.has(parameter));

@@ -1,6 +1,7 @@
 // The groups of weights that sharding gathers together.
 import { sum } from '../../contract/sum';
-import { elementsOf, type Graph, type Layout, type Parameter, type Span } from '../graph/graph';
+import type { Graph, Layout, Parameter, Span } from '../graph/graph';
+import { countElements } from '../step/network';
 
 export interface Unit extends Span {
   parameters: Parameter[];
@@ -34,8 +35,8 @@ export function storedBytes(parameters: readonly Parameter[]): number {
 }
 
 /** One GPU's part of these, laid end to end. */
-export function shardOf(parameters: readonly Layout[], gpus: number, dtype: Layout['dtype']): Layout {
-  return { shape: [Math.ceil(sum(parameters, ({ shape }) => elementsOf(shape)) / gpus)], dtype };
+export function shardOf(parameters: readonly Parameter[], gpus: number, dtype: Layout['dtype']): Layout {
+  return { shape: [Math.ceil(countElements(parameters) / gpus)], dtype };
 }
 
 export function isTrained({ needsGradient }: Parameter): boolean {

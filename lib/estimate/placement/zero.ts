@@ -1,9 +1,9 @@
 // DeepSpeed's ZeRO. Stage 1 shares out the optimizer, stage 2 the gradients too, and stage 3 the weights too.
-import { sum } from '../../contract/sum';
 import type { Allocation, Use } from '../allocator/tape';
 import { bytesOf, elementsOf, type Layout, type Parameter } from '../graph/graph';
 import type { Settings } from '../settings';
 import type { Direction } from '../step/libraries';
+import { countElements } from '../step/network';
 import { optimizerOf } from '../step/optimizer';
 import type { Placement, Training } from './placement';
 import { isTrained, shardOf, storedBytes, unitsOf, UnitWalk, type Unit } from './units';
@@ -128,8 +128,7 @@ export class Zero implements Placement {
 /** The last units of the forward pass are the first of the backward pass, with twice what follows them in between. */
 function firstReusedOf(units: readonly Unit[]): number {
   let elements = 0;
-  const isFar = ({ parameters }: Unit): boolean =>
-    2 * (elements += sum(parameters, ({ shape }) => elementsOf(shape))) > REUSE_ELEMENTS;
+  const isFar = ({ parameters }: Unit): boolean => 2 * (elements += countElements(parameters)) > REUSE_ELEMENTS;
   return Math.min(units.length - 1, units.findLastIndex(isFar) + 1);
 }
 
