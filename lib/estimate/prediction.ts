@@ -70,7 +70,7 @@ export class Prediction {
       gpu:
         target.name === null && verdict === null ? null : { name: target.name, availableBytes: target.availableBytes },
       verdict,
-      caveats: [...simulation.setup.caveats],
+      caveats: [...simulation.setup.caveats, ...simulation.caveats],
       assumptions: [
         ...simulation.setup.assumptions,
         ...target.assumptions,

@@ -15,12 +15,17 @@ export interface Mix {
 }
 
 const NEED_PRECISION = 0.005;
+const FIRST_FLASH_KERNEL = 8;
+const NO_FLASH_KERNEL =
+  "the attention scores that grouped-query sdpa may keep on a card older than Ampere (attention 'eager' counts them)";
 
 /** One job on one kind of GPU, before any calibration. */
 export class Simulation {
   readonly setup: Setup;
   readonly contextBytes: number;
   readonly tape = new Tape();
+  /** Those that depend on the card. */
+  readonly caveats: string[] = [];
   /** A dry run has neither. */
   readonly training: Network | null = null;
   readonly validation: Network | null = null;
@@ -38,6 +43,8 @@ export class Simulation {
     }
     this.training = buildNetwork(model, settings);
     this.validation = validationOf(setup);
+    if (this.training.graph.needsFlashKernel && chip.capability < FIRST_FLASH_KERNEL)
+      this.caveats.push(NO_FLASH_KERNEL);
 
     const loop = new TrainingLoop(this.tape, this.training, profile, libraries);
     loop.train();

@@ -122,6 +122,13 @@ test('the job of an estimate gives the same estimate, with no default left', () 
   }
 });
 
+test('grouped queries under sdpa carry a caveat on a card that lacks FlashAttention', () => {
+  const job: Job = { ...JOB, ...configured({ num_key_value_heads: 4 }), precision: 'fp16' };
+  expect(estimate(job, { gpu: 'T4' }).caveats).toEqual([expect.stringContaining('older than Ampere')]);
+  expect(estimate(job, { gpu: 'A100' }).caveats).toEqual([]);
+  expect(estimate({ ...job, attention: 'eager' }, { gpu: 'T4' }).caveats).toEqual([]);
+});
+
 test('several GPUs with no sharding are said to be DDP', () => {
   expect(of({ gpus: 8 }).assumptions.join()).toContain('DistributedDataParallel');
   expect(of({ gpus: 8, sharding: 'fsdp' }).assumptions.join()).not.toContain('DistributedDataParallel');

@@ -93,6 +93,7 @@ export function scaledDotProductAttention(call: AttentionCall): Tensor {
   const isHalf = query.graph.autocast || query.dtype === 'half';
   // Of the fused kernels only FlashAttention takes grouped queries, and it takes neither fp32 nor a mask.
   if (isGrouped(call) && (!isHalf || biases.length > 0)) return eagerAttention(call);
+  query.graph.needsFlashKernel ||= isGrouped(call);
   return fusedAttention({ ...call, biases: biases.map((bias) => denseBias(bias, isHalf)) });
 }
 

@@ -128,6 +128,8 @@ export class Graph {
   /** Of the module that is running. */
   path = '';
   #isAlwaysTrained = false;
+  /** It counts on FlashAttention inside sdpa, where no other fused kernel would do. */
+  needsFlashKernel = false;
   tensorCount = 0;
   #tracksGradients: boolean;
 
