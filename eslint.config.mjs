@@ -24,7 +24,9 @@ const MAY_IMPORT = {
   launch: PURE,
   'dry-run': [...PURE, 'telemetry', 'process', 'trace', 'launch'],
   run: [...PURE, 'telemetry', 'process', 'background', 'watch', 'admission', 'launch', 'dry-run'],
-  report: [...PURE, 'watch', 'replay', 'fleet'],
+  detached: [...PURE, 'telemetry', 'process', 'watch', 'replay', 'admission', 'run'],
+  report: [...PURE, 'watch', 'replay', 'fleet', 'admission'],
+  notify: [...PURE, 'watch', 'run', 'report'],
   metrics: [...PURE, 'watch'],
   cli: [
     ...PURE,
@@ -39,6 +41,7 @@ const MAY_IMPORT = {
     'dry-run',
     'run',
     'report',
+    'notify',
     'metrics',
     'testing',
   ],
