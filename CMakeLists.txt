@@ -1,4 +1,4 @@
-# Builds for the tests, run by cmake-js. The addon that ships is built from binding.gyp.
+# Builds for the tests, run by cmake-js. The addon that ships is built from native/binding.gyp.
 cmake_minimum_required(VERSION 3.15)
 project(watchgpu C CXX)
 

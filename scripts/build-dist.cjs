@@ -1,7 +1,7 @@
 // @ts-check
 // Builds dist/ when its sources have changed. --no-types leaves the declarations as they are.
 const { execFile } = require('node:child_process');
-const { chmodSync, rmSync, writeFileSync } = require('node:fs');
+const { chmodSync, cpSync, rmSync, writeFileSync } = require('node:fs');
 const path = require('node:path');
 const { promisify } = require('node:util');
 const { filesIn, whenStale } = require('./when-stale.cjs');
@@ -10,6 +10,7 @@ process.chdir(path.join(__dirname, '..'));
 
 const ENTRIES = ['index', 'core', 'testing', 'metrics'];
 const SOURCES = ['lib', 'types', 'scripts', 'package.json', 'package-lock.json', 'tsconfig.json'];
+const ADDON_HEADERS = ['napi.h', 'napi-inl.h', 'napi-inl.deprecated.h', 'LICENSE.md'];
 const DECLARATIONS = '.build/declarations';
 
 /** @type {(file: string) => boolean} */
@@ -26,6 +27,8 @@ async function runTool(name, command, args) {
 async function buildCode() {
   await Promise.all([runTool('rollup', 'rollup', ['--config']), runTool('tsup', 'tsup', [])]);
   chmodSync('dist/cli.js', 0o755);
+  // For `npm run compile`. As a dependency, node-addon-api would make Yarn install node-gyp too.
+  for (const name of ADDON_HEADERS) cpSync(require.resolve(`node-addon-api/${name}`), `dist/include/${name}`);
 }
 
 /**

@@ -5,6 +5,9 @@ import { describeMemory, deviceTitle, printable } from '../report/text';
 import { checkMachine, type Checkup } from '../telemetry/checkup';
 import { EXIT_NO_DRIVER, print, printJson } from './output';
 
+const BUILD_TOOLS =
+  process.platform === 'win32' ? "Visual Studio's C++ tools and Python" : 'a C++ compiler, make and Python';
+
 export function defineDoctor(program: Command): void {
   program
     .command('doctor')
@@ -23,14 +26,13 @@ const ok = (text: string): ViewLine => ({ text: `ok    ${printable(text)}` });
 const note = (text: string): ViewLine => ({ text: `note  ${printable(text)}`, tone: 'yellow' });
 const fail = (text: string): ViewLine => ({ text: `FAIL  ${printable(text)}`, tone: 'red' });
 
-function findings({ node, platform, addonProblem, driverVersion, error, gpus }: Checkup): ViewLine[] {
+function findings({ node, platform, addonProblem, compileCommand, driverVersion, error, gpus }: Checkup): ViewLine[] {
   return [
     ok(`Node ${node} on ${platform}`),
     addonProblem === null
       ? ok('The addon is loaded')
-      : note(
-          `The addon did not load (${addonProblem}), so nvidia-smi is the source and short peaks are missed. Install a C++ compiler, make and Python, and run "npm rebuild watchgpu".`,
-        ),
+      : note(`The addon did not load (${addonProblem}), so nvidia-smi is the source and short peaks are missed.`),
+    ...(compileCommand === null ? [] : [note(`With ${BUILD_TOOLS}, this compiles it: ${compileCommand}`)]),
     error
       ? fail(`${error.message} (${error.code})`)
       : ok(`The driver answers${driverVersion ? `: version ${driverVersion}` : ''}`),

@@ -3,6 +3,7 @@ import type { GpuSample, SourceKind } from '../contract/sample';
 import { readThroughAddon } from './addon-feed';
 import { loadAddon } from './addon-loader';
 import { toSample } from './addon-reading';
+import { compileCommand } from './compiling';
 import { readThroughSmi } from './smi-queries';
 
 export interface Checkup {
@@ -11,6 +12,8 @@ export interface Checkup {
   source: SourceKind;
   /** Why the addon did not load. */
   addonProblem: string | null;
+  /** What compiles it, where it did not load and could be compiled. */
+  compileCommand: string | null;
   driverVersion: string | null;
   error: { code: ErrorCode; message: string } | null;
   gpus: GpuSample[];
@@ -18,12 +21,14 @@ export interface Checkup {
 
 /** How far this machine gets on the way to a reading. */
 export async function checkMachine(): Promise<Checkup> {
-  const { addon, problem } = loadAddon();
+  const loaded = loadAddon();
+  const { addon, problem } = loaded;
   const checkup: Checkup = {
     node: process.version,
     platform: `${process.platform}-${process.arch}`,
     source: addon ? 'nvml' : 'nvidia-smi',
     addonProblem: problem,
+    compileCommand: loaded.addon === null && loaded.folder !== null ? compileCommand(loaded.folder) : null,
     driverVersion: null,
     error: null,
     gpus: [],

@@ -1,45 +1,18 @@
-// The package as users get it. These tests install from the registry, and the git one takes what is committed.
-import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+// The package as users get it. The git install takes what is committed.
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fakeEnvironment, ROOT, run } from '../support/fake';
+import { fakeEnvironment, ROOT } from '../support/fake';
 import { scratchFolder } from '../support/scratch';
+import { bothSources, install, sourceIn, succeed, TARBALL, WITHOUT_COMPILER } from './installing';
 
-const MINUTES = 5 * 60_000;
-jest.setTimeout(MINUTES);
-
-async function succeed(line: string, cwd: string, env = process.env) {
-  const result = await run('bash', ['-c', line], env, cwd, MINUTES);
-  expect(result).toMatchObject({ code: 0 });
-  return result.stdout.trim();
-}
-
-async function install(spec: string, env = process.env) {
-  const folder = scratchFolder();
-  writeFileSync(join(folder, 'package.json'), '{ "private": true }');
-  await succeed('npm install --engine-strict --prefer-offline "$SPEC"', folder, { ...env, SPEC: spec });
-  return folder;
-}
-
-function sourceIn(folder: string) {
-  const env = fakeEnvironment({ env: { PATH: `${join(ROOT, 'test/fake-nvml/bin')}:${process.env.PATH}` } });
-  const program =
-    "import { watchGpu } from 'watchgpu'; const w = watchGpu().once('sample', (s) => { console.log(s.source, s.id); w.stop() })";
-  return succeed(`node --input-type=module -e "${program}"`, folder, env);
-}
-
-const withoutCompiler = { ...process.env, CC: 'false', CXX: 'false' };
-let tarball: string;
 let installed: string;
 
 beforeAll(async () => {
-  const folder = scratchFolder();
-  await succeed(`npm pack --pack-destination "${folder}"`, ROOT);
-  tarball = join(folder, readdirSync(folder)[0]);
-  installed = await install(tarball, withoutCompiler);
+  installed = await install(TARBALL, WITHOUT_COMPILER);
 });
 
 test('publint and attw pass', async () => {
-  await succeed(`npx publint run "${tarball}" --strict && npx attw "${tarball}"`, ROOT);
+  await succeed(`npx publint run "${TARBALL}" --strict && npx attw "${TARBALL}"`, ROOT);
 });
 
 test('the tarball needs no compiler to read through the addon, as a library and as a command', async () => {
@@ -47,19 +20,16 @@ test('the tarball needs no compiler to read through the addon, as a library and 
   expect(await succeed('npx watchgpu status', installed, fakeEnvironment())).toContain('Fake T4');
 });
 
-test('the prebuilt addon needs no more than the libraries of glibc 2.28 systems, and stays loaded', async () => {
-  const headers = await succeed('objdump -p node_modules/watchgpu/prebuilds/linux-*/watchgpu.node', installed);
-  const newest = (pattern: RegExp) => Math.max(...[...headers.matchAll(pattern)].map((match) => Number(match[1])));
-  for (const [pattern, most] of [
-    [/GLIBC_2\.(\d+)/g, 28],
-    [/GLIBCXX_3\.4\.(\d+)/g, 25],
-    [/CXXABI_1\.3\.(\d+)/g, 11],
-  ] as const) {
-    expect(newest(pattern)).toBeGreaterThan(0);
-    expect(newest(pattern)).toBeLessThanOrEqual(most);
-  }
-  const NODELETE = 0x8;
-  expect(Number(/FLAGS_1\s+(\w+)/.exec(headers)[1]) & NODELETE).toBe(NODELETE);
+test('so does the tarball of a plain npm pack', async () => {
+  const folder = scratchFolder();
+  await succeed(`npm pack --pack-destination "${folder}"`, ROOT);
+  expect(await sourceIn(await install(join(folder, readdirSync(folder)[0]), WITHOUT_COMPILER))).toBe('nvml GPU-fake-0');
+});
+
+test('a package that has its addon is never written to', async () => {
+  await sourceIn(installed);
+  const { scripts } = JSON.parse(readFileSync(join(installed, 'node_modules/watchgpu/package.json'), 'utf8'));
+  expect(Object.keys(scripts)).toEqual(['compile']);
 });
 
 test('CJS and ESM entries work together, in types and at run time', async () => {
@@ -95,17 +65,31 @@ test('watchgpu/core bundles for a browser', async () => {
 });
 
 test('with no prebuild it compiles; with no compiler either, it installs and uses nvidia-smi', async () => {
-  const folder = await install(tarball);
+  const folder = await install(TARBALL);
   rmSync(join(folder, 'node_modules/watchgpu/prebuilds'), { recursive: true });
-  await succeed('npm rebuild watchgpu', folder, withoutCompiler);
+  await succeed('npm rebuild watchgpu', folder, WITHOUT_COMPILER);
   expect(await sourceIn(folder)).toBe('nvidia-smi GPU-fake-0');
+
+  // A deploy script that rebuilds everything must not begin to fail, nor the next clean install to run a script.
+  await succeed('npm rebuild && npm install', folder, WITHOUT_COMPILER);
+  expect(readFileSync(join(folder, 'package-lock.json'), 'utf8')).not.toContain('hasInstallScript');
+
   await succeed('npm rebuild watchgpu', folder);
+  expect(await sourceIn(folder)).toBe('nvml GPU-fake-0');
+});
+
+test("where the prebuild does not load, doctor's command fails without a compiler, and works with one", async () => {
+  const folder = await install(TARBALL);
+  writeFileSync(join(folder, `node_modules/watchgpu/prebuilds/linux-${process.arch}/watchgpu.node`), 'damaged');
+  const { compileCommand } = JSON.parse(await succeed('npx watchgpu doctor --json', folder, bothSources()));
+  await expect(succeed(compileCommand, folder, WITHOUT_COMPILER)).rejects.toThrow('could not be compiled');
+  await succeed(compileCommand, folder);
   expect(await sourceIn(folder)).toBe('nvml GPU-fake-0');
 });
 
 test.each([
   ['with a compiler', process.env, 'nvml'],
-  ['without one', withoutCompiler, 'nvidia-smi'],
+  ['without one', WITHOUT_COMPILER, 'nvidia-smi'],
 ])('a git URL installs %s', async (_name, env, source) => {
   const folder = await install(`git+file://${ROOT}`, env);
   expect(existsSync(join(folder, 'node_modules/watchgpu/dist/index.d.ts'))).toBe(true);

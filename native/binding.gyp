@@ -1,29 +1,30 @@
+# Not in the package's root, where every package manager would take it for an install script.
 {
   "targets": [
     {
       "target_name": "watchgpu",
       "sources": [
-        "native/addon.cc",
-        "native/call_gate.cc",
-        "native/driver.cc",
-        "native/nvml_library.cc",
-        "native/process_list.cc",
-        "native/reading.cc",
-        "native/sampler.cc"
+        "addon.cc",
+        "call_gate.cc",
+        "driver.cc",
+        "nvml_library.cc",
+        "process_list.cc",
+        "reading.cc",
+        "sampler.cc"
       ],
-      "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
+      "include_dirs": ["include"],
       "defines": ["NAPI_VERSION=8", "NAPI_CPP_EXCEPTIONS", "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS"],
       "conditions": [
         ["OS=='win'", {
-          "sources": ["native/platform_windows.cc"],
+          "sources": ["platform_windows.cc"],
           "defines": ["NOMINMAX"],
           "defines!": ["_HAS_EXCEPTIONS=0"],
           "msvs_settings": {"VCCLCompilerTool": {"ExceptionHandling": 1}}
         }, {
-          "sources": ["native/platform_linux.cc"],
+          "sources": ["platform_linux.cc"],
           "cflags_cc!": ["-fno-exceptions"],
           "cflags_cc": ["-fexceptions", "-fvisibility=hidden"],
-          "ldflags": ["-Wl,-z,nodelete", "-Wl,--version-script=<(module_root_dir)/native/exports.map"],
+          "ldflags": ["-s", "-Wl,-z,nodelete", "-Wl,--version-script=<(module_root_dir)/exports.map"],
           "libraries": ["-Wl,--no-as-needed,-l:libdl.so.2,--as-needed"]
         }]
       ]
