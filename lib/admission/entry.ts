@@ -2,7 +2,9 @@
 import * as v from 'valibot';
 import { AMOUNT, FLAG, parseJson, POSITIVE_COUNT, TEXT } from '../contract/schemas';
 
+/** A reader skips other versions, and so would miss their leases. It ignores unknown fields, so add those instead. */
 export const LEDGER_VERSION = 1;
+export const LONGEST_NAME = 200;
 
 export type ProcessId = v.InferOutput<typeof PROCESS>;
 export type Need = v.InferOutput<typeof NEED>;
@@ -46,6 +48,9 @@ const ENTRY = v.object({
   /** Its claims have yet to be checked against those of other processes, and may be withdrawn. */
   isTentative: FLAG,
   job: v.nullable(v.object({ ...PROCESS.entries, since: AMOUNT })),
+  // These are only for people to read. Older writers leave them out, and damage to them must not hide a lease.
+  name: v.fallback(v.optional(TEXT), undefined),
+  leasedSince: v.fallback(v.optional(AMOUNT), undefined),
 });
 const LINE = v.object({ version: v.literal(LEDGER_VERSION), ...ENTRY.entries });
 
@@ -61,6 +66,6 @@ export function entryLine(entry: Entry): string {
 
 /** Null for a line that is damaged, or of another version. */
 export function parseEntry(line: string): Entry | null {
-  const value = parseJson(line);
-  return v.is(LINE, value) ? value : null;
+  const { success, output } = v.safeParse(LINE, parseJson(line));
+  return success ? output : null;
 }

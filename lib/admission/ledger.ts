@@ -50,16 +50,18 @@ export class FolderLedger implements Ledger {
   }
 
   async read(): Promise<LedgerFile[]> {
-    const files: LedgerFile[] = [];
-    for (const name of new Set(await this.#inFolder(() => readdir(this.#folder)))) {
-      if (!FILE_NAME.test(name) || name.startsWith(this.#name)) continue;
-      try {
-        files.push(await this.#readFile(name));
-      } catch (error) {
-        if (!FILE_FAULTS.includes(codeOf(error))) throw error;
-      }
+    return this.#readFiles(await this.#inFolder(() => readdir(this.#folder)));
+  }
+
+  /** As `read`, but a folder that is missing is not made. */
+  async peek(): Promise<LedgerFile[]> {
+    try {
+      await this.#checkOwner();
+      return await this.#readFiles(await readdir(this.#folder));
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') return [];
+      throw error;
     }
-    return files;
   }
 
   async write(entries: readonly Entry[]): Promise<void> {
@@ -100,11 +102,28 @@ export class FolderLedger implements Ledger {
 
   async #prepare(): Promise<void> {
     await mkdir(this.#folder, { recursive: true, mode: this.#isPrivate ? 0o700 : 0o777 });
+    await this.#checkOwner();
+  }
+
+  async #checkOwner(): Promise<void> {
     if (!this.#isPrivate || process.geteuid === undefined) return;
     const stats = await lstat(this.#folder);
     if (!stats.isDirectory() || stats.uid !== process.geteuid() || stats.mode & 0o022) {
       throw new Error("it is not this user's alone");
     }
+  }
+
+  async #readFiles(names: readonly string[]): Promise<LedgerFile[]> {
+    const files: LedgerFile[] = [];
+    for (const name of new Set(names)) {
+      if (!FILE_NAME.test(name) || name.startsWith(this.#name)) continue;
+      try {
+        files.push(await this.#readFile(name));
+      } catch (error) {
+        if (!FILE_FAULTS.includes(codeOf(error))) throw error;
+      }
+    }
+    return files;
   }
 
   async #readFile(name: string): Promise<LedgerFile> {

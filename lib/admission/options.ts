@@ -16,6 +16,7 @@ import {
 import { Estimator } from '../estimate/estimator';
 import { DEVICES } from '../watch/device-selection';
 import { feedFor, type ReadOptions } from '../watch/options';
+import { LONGEST_NAME } from './entry';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -34,11 +35,16 @@ export interface WaitOptions extends ReadOptions {
   timeoutMs?: number | undefined;
   /** Called when the wait begins, and when its reason changes. */
   onWait?: ((status: WaitStatus) => unknown) | undefined;
+  /** What `watchgpu queue` calls the job: up to 200 characters. */
+  name?: string | undefined;
   /** The folder through which processes see each other's leases. Default: WATCHGPU_LEDGER, or one for this user. */
   ledger?: string | undefined;
   /** Where CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER are read. Default: `process.env`. */
   env?: Environment | undefined;
 }
+
+const NAME_RULE = `a string of 1 to ${LONGEST_NAME} characters`;
+export const JOB_NAME = v.pipe(v.string(NAME_RULE), v.nonEmpty(NAME_RULE), v.maxLength(LONGEST_NAME, NAME_RULE));
 
 const OPTIONS: Record<keyof WaitOptions, v.GenericSchema> = {
   ...v.entriesFromList(['job', 'freeBytes', 'gpus', 'observed'], CHECKED_LATER),
@@ -46,6 +52,7 @@ const OPTIONS: Record<keyof WaitOptions, v.GenericSchema> = {
   devices: DEVICES,
   timeoutMs: TIME_LIMIT,
   onWait: CALLBACK,
+  name: JOB_NAME,
   ledger: PATH,
   env: v.object({}, 'an object'),
   source: CHECKED_LATER,

@@ -14,6 +14,7 @@ import type { Machine } from './machine';
 import { statusOf } from './wait-status';
 
 export interface Waiter {
+  name: string | undefined;
   gpus: number;
   /** On the feed's steady clock. It is looked at once more then. */
   deadline: number;
@@ -70,6 +71,7 @@ export class Scheduler {
       claims: [],
       isTentative: false,
       job: null,
+      name: waiter.name,
     };
     this.#entries.add(entry);
     this.#waiters.set(entry, waiter);
@@ -178,6 +180,7 @@ export class Scheduler {
         this.#isDue = true;
         continue;
       }
+      entry.leasedSince = this.#machine.feed.time();
       this.#waiters.delete(entry);
       this.#keepers.set(entry, entry.claims.map(baselineKeeper));
       const devices = entry.claims.map(({ device }) => structuredClone(samples.find(({ id }) => id === device)!));

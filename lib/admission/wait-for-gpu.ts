@@ -46,6 +46,7 @@ export function leaseGpu<Result>(
     };
     const abort = (): void => fail(abortedWait(signal!));
     const registration = schedulerFor(options).enter({
+      name: options.name,
       gpus: gpusOf(options),
       deadline: startedAt + timeoutMs,
       needsOn,

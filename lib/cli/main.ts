@@ -7,6 +7,7 @@ import { defineDoctor } from './doctor';
 import { defineEstimate } from './estimate';
 import { defineLive } from './live';
 import { EXIT_BAD_INPUT, exitCodeFor, tell } from './output';
+import { defineQueue } from './queue';
 import { defineReplay } from './replay';
 import { defineRun } from './run';
 import { defineServe } from './serve';
@@ -32,6 +33,7 @@ defineTrace(program);
 defineDiagnose(program);
 defineReplay(program);
 defineRun(program);
+defineQueue(program);
 defineServe(program);
 defineDoctor(program);
 

@@ -14,6 +14,7 @@ import { EXIT_BAD_NEWS, printJson, tell } from './output';
 
 interface RunFlags extends Omit<JobFlags, 'batchSize'> {
   batchSize?: number | 'auto';
+  name?: string;
   model?: string;
   free?: string;
   retries?: number;
@@ -41,6 +42,7 @@ export function defineRun(program: Command): void {
     .argument('<command>', 'the program; no shell is used')
     .argument('[args...]', 'its arguments, which may hold {batch}, {accumulation} and {workers}')
     .passThroughOptions()
+    .option('--name <name>', 'what "watchgpu queue" and notifications call the job', notAFlag)
     .option('--retries <count>', 'further attempts after a memory failure (default: 0)', amount)
     .option('--resume-arg <arg>', 'added to continue from a checkpoint; repeat it for each word', collect)
     .option('--start-over', 'allow a retry that begins again after more than half of the work')
@@ -93,7 +95,7 @@ function noteLostEvents(error: Error): void {
 }
 
 async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptions, 'command'>> {
-  const { model, free, retries, resumeArg, history, observed, device, wait, grace, ...rest } = flags;
+  const { name, model, free, retries, resumeArg, history, observed, device, wait, grace, ...rest } = flags;
   const { startOver, epochs, interval, record, probe, batchSize, workers, ...jobFlags } = rest;
   const room = await gpuFrom(free, undefined);
   if (typeof room === 'string')
@@ -104,7 +106,7 @@ async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptio
     resume: resumeArg && { args: resumeArg },
     waitTimeoutMs: wait && wait * 1000,
     graceMs: grace && grace * 1000,
-    ...{ batchSize, workers, retries, startOver, history, observed, record, probe },
+    ...{ name, batchSize, workers, retries, startOver, history, observed, record, probe },
     ...{ devices: device, totalEpochs: epochs, intervalMs: interval },
   };
 }
@@ -120,6 +122,12 @@ function exitCodeOf({ outcome, exitCode, exitSignal, attempts }: JobResult, rece
 
 function collect(word: string, earlier: string[] = []): string[] {
   return [...earlier, word];
+}
+
+/** After `--name $UNSET`, the next flag would be the name, and its value the command. */
+function notAFlag(text: string): string {
+  if (!text.startsWith('--')) return text;
+  throw new InvalidArgumentError('It must not begin with --.');
 }
 
 function amount(text: string): number {

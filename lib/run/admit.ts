@@ -107,7 +107,7 @@ function sizeOf({ options, recipe, settings, job, observed }: Request): Size | n
 
 async function place(request: Request, size: Size | null): Promise<Place> {
   const { options, recipe, settings, announcer, signal, calculator } = request;
-  const { devices, source, ledger, waitTimeoutMs: timeoutMs } = options;
+  const { name, devices, source, ledger, waitTimeoutMs: timeoutMs } = options;
   if (isOffGpu(recipe)) return UNWATCHED;
   const own = recipe.ownDevices(settings);
   const envWith = (list: string | null): Environment => ({
@@ -133,7 +133,7 @@ async function place(request: Request, size: Size | null): Promise<Place> {
   // It takes the first of its list, not the emptiest.
   const env = envWith(own?.list.split(',').filter(Boolean).slice(0, gpusOf(size)).join(',') ?? null);
   const onWait: WaitOptions['onWait'] = (status) => announcer.emit({ type: 'waiting', ...status });
-  const wait = { ...size, devices, source, ledger, timeoutMs, env, signal, onWait };
+  const wait = { ...size, name, devices, source, ledger, timeoutMs, env, signal, onWait };
   return leaseGpu(wait, calculator, (lease, samples, leasedBytes) => ({
     lease,
     leasedBytes,

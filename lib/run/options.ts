@@ -19,7 +19,7 @@ import { checkObservations } from '../estimate/calibration/observations';
 import { checkPartialJob, LARGEST_BATCH } from '../estimate/job-check';
 import { findModel } from '../estimate/models';
 import { checkWatchOptions, type WatchOptions } from '../watch/options';
-import type { Environment } from '../admission/options';
+import { JOB_NAME, type Environment } from '../admission/options';
 
 export interface ResumeOptions {
   /** Added to `args` to continue from the latest checkpoint. `{epoch}` is the count of epochs that it holds. */
@@ -59,6 +59,8 @@ export interface RunOptions extends Omit<WatchOptions, 'pid' | 'progress' | 'pro
   observed?: readonly Observation[] | undefined;
   /** A file that remembers peaks and outcomes, and predicts the next run from them. */
   history?: string | undefined;
+  /** What `watchgpu queue` calls the job: up to 200 characters. */
+  name?: string | undefined;
   /** As for `waitForGpu`. */
   ledger?: string | undefined;
   /** The longest wait for a GPU, each attempt. Default: no limit. */
@@ -99,6 +101,7 @@ const OPTIONS: Record<keyof RunOptions, v.GenericSchema> = {
   ...v.entriesFromList(['resume', 'observed'], CHECKED_LATER),
   startOver: SWITCH,
   history: PATH,
+  name: JOB_NAME,
   ledger: PATH,
   waitTimeoutMs: TIME_LIMIT,
   graceMs: numberIn({ min: 0 }),
