@@ -31,5 +31,6 @@ function jobRow(state: string, { name, pid, isLocal, bytes, gpus, since }: Liste
 /** The name comes last, where no length or script of it can shift a column. */
 function row(state: string, pid: number, bytes: number | null, when: string, name: string): string {
   const size = orUnknown(bytes, formatBytes).padStart(10);
-  return printable(`  ${state.padEnd(8)}  PID ${String(pid).padEnd(7)} ${size}  ${when.padEnd(35)}  ${name}`).trimEnd();
+  const oneLine = printable(name).replace(/\s/g, ' ');
+  return `  ${state.padEnd(8)}  PID ${String(pid).padEnd(7)} ${size}  ${when.padEnd(35)}  ${oneLine}`.trimEnd();
 }

@@ -13,8 +13,8 @@ export async function until(holds: () => unknown) {
 }
 
 /** Starts a Node program on the fake driver, with empty GPUs and a ledger of its own. */
-export function start(args: string[], machine: Machine = {}) {
-  const env = { ...fakeEnvironment({ devices: [{ used: 0 }], ...machine }), WATCHGPU_LEDGER: scratchFolder() };
+export function start(args: string[], machine: Machine = {}, ledger = scratchFolder()) {
+  const env = { ...fakeEnvironment({ devices: [{ used: 0 }], ...machine }), WATCHGPU_LEDGER: ledger };
   const child = spawn(process.execPath, args, { env, cwd: ROOT, timeout: 55_000 });
   const seen = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) child[name].on('data', (data) => (seen[name] += data));
