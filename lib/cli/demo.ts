@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MiB } from '../contract/units';
+import type { Notifier } from '../notify/notifier';
 import { mockNvml } from '../testing/mock-nvml';
 import { watchGpu } from '../watch/watcher';
 import { display } from './displays';
@@ -14,6 +15,7 @@ const PID = 4242;
 export async function playDemo(
   { json, record }: { json?: boolean; record?: string },
   signal: AbortSignal,
+  notifier?: Notifier,
 ): Promise<void> {
   tell(
     'SIMULATED: no real GPU is read. A job holds 15,800 of 16,000 MiB and leaks 50 MiB an epoch; 30 epochs are planned.',
@@ -26,7 +28,7 @@ export async function playDemo(
   gpu.addProcess({ pid: PID, name: 'python', usedBytes: 15_800 * MiB }).creep({ bytes: 50 * MiB, everyMs: EPOCH_MS });
   const intervalMs = EPOCH_MS / SAMPLES_AN_EPOCH;
   const watcher = watchGpu({ source, intervalMs, totalEpochs: 30, record, signal });
-  const shown = display(watcher, { json, samples: false });
+  const shown = display(watcher, { json, samples: false, notifier });
 
   let samples = 0;
   while (!gpu.isOutOfMemory && !signal.aborted) {

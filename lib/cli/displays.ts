@@ -1,5 +1,6 @@
 // The three ways to show a watcher: redrawn on a terminal, as plain lines, and as JSON Lines.
 import type { RunReport, WatchEvent } from '../contract/events';
+import type { Notifier } from '../notify/notifier';
 import { statusView, type ViewLine } from '../report/device-view';
 import { eventLines, reportLines } from '../report/event-lines';
 import type { Watcher } from '../watch/watcher';
@@ -18,6 +19,7 @@ interface DisplayOptions {
   jsonSamples?: boolean;
   /** In place of the live view and of plain lines. */
   screen?: Display;
+  notifier?: Notifier;
 }
 
 const SPARKLINE_WIDTH = 60;
@@ -25,6 +27,7 @@ const REDRAW_MS = 30;
 
 /** Shows events until the watcher stops. */
 export async function display(watcher: Watcher, options: DisplayOptions): Promise<void> {
+  options.notifier?.follow(watcher);
   const screen = options.json
     ? jsonDisplay(options.jsonSamples ?? true)
     : (options.screen ?? (isTerminal ? liveDisplay(watcher) : plainDisplay(options.samples)));

@@ -2,6 +2,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { WatchGpuError } from '../contract/error';
 import { EXPORTERS, type ExporterName } from '../fleet/prometheus/exporters';
+import type { Notifier } from '../notify/notifier';
 import { eventLines } from '../report/event-lines';
 import { fleetSummary, fleetView } from '../report/fleet-view';
 import { forecastFleet, prometheusSource, type PrometheusOptions } from '../fleet';
@@ -54,7 +55,7 @@ export function defineFleetFlags(program: Command): void {
   });
 }
 
-export async function runFleet(url: string, flags: FleetFlags): Promise<void> {
+export async function runFleet(url: string, flags: FleetFlags, notifier?: Notifier): Promise<void> {
   const { device: devices, json } = flags;
   const options = optionsOf(url, flags);
   if (flags.once) {
@@ -80,7 +81,7 @@ export async function runFleet(url: string, flags: FleetFlags): Promise<void> {
     void watcher.stop();
   };
   watcher.on('source-error', giveUp).once('sample', () => watcher.off('source-error', giveUp));
-  await display(watcher, { json, samples: false, screen: fleetDisplay(watcher) });
+  await display(watcher, { json, samples: false, screen: fleetDisplay(watcher), notifier });
   if (watcher.status().length === 0 && !process.exitCode) tell('Stopped before the first forecast was complete.');
 }
 

@@ -1,11 +1,13 @@
 import { Option, type Command } from 'commander';
 import { WatchGpuError } from '../contract/error';
+import type { Notifier } from '../notify/notifier';
 import { readGpus } from '../watch/read-gpus';
 import { watchGpu } from '../watch/watcher';
 import { playDemo } from './demo';
 import { display } from './displays';
 import { deviceFlag, wholeNumber } from './flags';
 import { defineFleetFlags, runFleet, type FleetFlags } from './fleet';
+import { notifyFlag, withNotifier } from './notify';
 import { EXIT_BAD_INPUT, EXIT_NO_DRIVER, exitCodeFor, tell } from './output';
 import { stopOnSignals } from './stopper';
 
@@ -15,6 +17,7 @@ interface LiveFlags extends FleetFlags {
   probeFile?: string;
   epochs?: number;
   record?: string;
+  notify?: string;
   demo?: boolean;
   demoWithoutGpu?: boolean;
 }
@@ -29,6 +32,7 @@ export function defineLive(program: Command): void {
     .option('--epochs <count>', 'how many epochs are planned', wholeNumber(1e9))
     .option('--duration <seconds>', 'stop after this long', wholeNumber(2_000_000))
     .option('--record <file>', 'append the run to this file, for "watchgpu replay"')
+    .addOption(notifyFlag().conflicts('once'))
     .option('--json', 'one JSON event a line, then the report')
     .addOption(
       new Option('--demo', 'play a leak on a simulated GPU').conflicts([
@@ -46,15 +50,20 @@ export function defineLive(program: Command): void {
       '\nExample:\n  watchgpu --pid 4242 --progress train.log\n  watchgpu --prometheus http://localhost:9090 --once',
     )
     .action((flags: LiveFlags) =>
-      flags.prometheus === undefined ? runLive(flags) : runFleet(flags.prometheus, flags),
+      withNotifier(
+        flags.notify,
+        () => ({ name: flags.pid === undefined ? null : `process ${flags.pid}`, secrets: [] }),
+        (notifier) =>
+          flags.prometheus === undefined ? runLive(flags, notifier) : runFleet(flags.prometheus, flags, notifier),
+      ),
     );
   defineFleetFlags(program);
 }
 
-async function runLive(flags: LiveFlags): Promise<void> {
+async function runLive(flags: LiveFlags, notifier?: Notifier): Promise<void> {
   const isDemo = flags.demo || !(await hasGpu(flags));
   const stopper = stopOnSignals(flags.duration);
-  if (isDemo) return playDemo(flags, stopper.signal);
+  if (isDemo) return playDemo(flags, stopper.signal, notifier);
 
   const { device: devices, interval: intervalMs, epochs: totalEpochs, pid, progress, probeFile: probe, record } = flags;
   const watcher = watchGpu({ devices, intervalMs, totalEpochs, pid, progress, probe, record, signal: stopper.signal });
@@ -69,11 +78,12 @@ async function runLive(flags: LiveFlags): Promise<void> {
       wasSeen ||= isRunning;
       if (isRunning || stopper.signal.aborted) return;
       tell(wasSeen ? `Process ${pid} has ended.` : `There is no process ${pid}.`);
-      if (!wasSeen) process.exitCode = EXIT_BAD_INPUT;
+      if (wasSeen) notifier?.processEnded(pid);
+      else process.exitCode = EXIT_BAD_INPUT;
       stopper.abort();
     });
   }
-  await display(watcher, { json: flags.json, samples: true });
+  await display(watcher, { json: flags.json, samples: true, notifier });
 }
 
 /** Throws when there is none, unless the demo is wanted then. */

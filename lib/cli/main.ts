@@ -6,6 +6,7 @@ import { defineDiagnose } from './diagnose';
 import { defineDoctor } from './doctor';
 import { defineEstimate } from './estimate';
 import { defineLive } from './live';
+import { guardNotifyUrl, withoutNotifyUrl } from './notify';
 import { EXIT_BAD_INPUT, exitCodeFor, tell } from './output';
 import { defineQueue } from './queue';
 import { defineReplay } from './replay';
@@ -26,6 +27,7 @@ const program = new Command('watchgpu')
   .enablePositionalOptions()
   .showHelpAfterError('Try "watchgpu --help".')
   .exitOverride();
+guardNotifyUrl(program);
 defineLive(program);
 defineStatus(program);
 defineEstimate(program);
@@ -43,11 +45,11 @@ program.parseAsync().catch((error: unknown) => {
   } else if (error instanceof WatchGpuError) {
     // A failed dry run ends with the lines that the script printed last.
     const [first, ...output] = error.code === 'trace-failed' ? error.message.split('\n') : [error.message];
-    tell(`${first} (${error.code})`);
+    tell(withoutNotifyUrl(`${first} (${error.code})`));
     output.forEach((line) => tell(line));
     process.exitCode = exitCodeFor(error.code);
   } else if (error instanceof TypeError || error instanceof RangeError) {
-    tell(messageOf(error));
+    tell(withoutNotifyUrl(messageOf(error)));
     process.exitCode = EXIT_BAD_INPUT;
   } else {
     throw error;

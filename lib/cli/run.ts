@@ -2,6 +2,8 @@ import { constants } from 'node:os';
 import { InvalidArgumentError, type Command } from 'commander';
 import type { Observation } from '../contract/estimate';
 import type { JobEvent, JobResult } from '../contract/run';
+import type { Notifier } from '../notify/notifier';
+import { jobSubject } from '../notify/subject';
 import { runEventLines, runResultLines } from '../report/run-view';
 import { hasReaderLeft, OUTPUT_LOST } from '../run/destinations';
 import type { RunOptions } from '../run/options';
@@ -10,6 +12,7 @@ import { deviceFlag, wholeNumber } from './flags';
 import { addJobFlags, describedJob, gpuFrom, observation, type JobFlags } from './job-flags';
 import { jobOutput } from './job-output';
 import { JobSignals } from './job-signals';
+import { notifyFlag, withNotifier } from './notify';
 import { EXIT_BAD_NEWS, printJson, tell } from './output';
 
 interface RunFlags extends Omit<JobFlags, 'batchSize'> {
@@ -29,6 +32,7 @@ interface RunFlags extends Omit<JobFlags, 'batchSize'> {
   interval?: number;
   record?: string;
   probe?: boolean;
+  notify?: string;
   json?: boolean;
 }
 
@@ -56,7 +60,8 @@ export function defineRun(program: Command): void {
     .option('--grace <seconds>', 'from the signal that stops the job to SIGKILL (default: 10)', amount)
     .option('--epochs <count>', 'how many epochs are planned, if the job does not print it', wholeNumber(1e9))
     .option('-i, --interval <ms>', 'time between samples (default: 1000)', wholeNumber(86_400_000))
-    .option('--record <file>', 'append the run to this file, for "watchgpu replay"');
+    .option('--record <file>', 'append the run to this file, for "watchgpu replay"')
+    .addOption(notifyFlag());
   addJobFlags(command, { takesAuto: true })
     .option('--json', "one JSON event a line, then the result; the job's stdout goes to stderr")
     .addHelpText(
@@ -66,22 +71,38 @@ export function defineRun(program: Command): void {
     .action(run);
 }
 
-async function run(command: string, args: string[], { json, ...flags }: RunFlags, self: Command): Promise<void> {
-  const isJson = json ?? self.parent!.opts<RunFlags>().json;
+async function run(command: string, args: string[], own: RunFlags, self: Command): Promise<void> {
+  const before = self.parent!.opts<RunFlags>();
+  const { json: isJson = before.json, notify = before.notify, ...flags } = own;
   const signals = new JobSignals();
   // The job goes on when nobody reads its output any more, and so must we.
   for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners('error').on('error', () => {});
   if (isJson) process.stdout.once('error', noteLostEvents);
-  try {
-    const onEvent = isJson ? printJson : (event: JobEvent) => runEventLines(event).forEach(tell);
+
+  const runAndTell = async (notifier?: Notifier): Promise<void> => {
+    const onEvent = (event: JobEvent): void => {
+      if (isJson) printJson(event);
+      else runEventLines(event).forEach(tell);
+      notifier?.event(event);
+    };
     const stderr = jobOutput(process.stderr);
     const outputs = { stdout: isJson ? stderr : jobOutput(process.stdout), stderr };
-    const result = await runSteeredJob({ ...(await optionsFrom(flags)), command, args, onEvent, ...outputs }, signals);
+    let result: JobResult;
+    try {
+      result = await runSteeredJob({ ...(await optionsFrom(flags)), command, args, onEvent, ...outputs }, signals);
+    } catch (error) {
+      notifier?.error(error);
+      throw error;
+    }
     if (isJson) printJson({ type: 'result', ...result });
     else runResultLines(result).forEach(tell);
+    notifier?.result(result);
     // The bare command would have failed on its write.
     if (result.warnings.some(({ code }) => code === OUTPUT_LOST)) process.exitCode = EXIT_BAD_NEWS;
     process.exitCode = exitCodeOf(result, signals.received) || process.exitCode;
+  };
+  try {
+    await withNotifier(notify, () => jobSubject(flags.name, command, args), runAndTell);
     if (signals.received) setTimeout(() => process.exit(), FLUSH_PATIENCE_MS).unref();
   } finally {
     signals.release();
@@ -94,7 +115,7 @@ function noteLostEvents(error: Error): void {
   process.exitCode ||= EXIT_BAD_NEWS;
 }
 
-async function optionsFrom(flags: Omit<RunFlags, 'json'>): Promise<Omit<RunOptions, 'command'>> {
+async function optionsFrom(flags: Omit<RunFlags, 'json' | 'notify'>): Promise<Omit<RunOptions, 'command'>> {
   const { name, model, free, retries, resumeArg, history, observed, device, wait, grace, ...rest } = flags;
   const { startOver, epochs, interval, record, probe, batchSize, workers, ...jobFlags } = rest;
   const room = await gpuFrom(free, undefined);

@@ -9,7 +9,7 @@ import { describeLoad, describeMemory, orUnknown, printable } from './text';
 const bullet = (text: string): ViewLine => ({ text: `${' '.repeat(13)}- ${printable(text)}` });
 
 /** A leak's message ends with its first remedy. */
-function untold({ message, remedies }: { message: string; remedies: Remedy[] }): Remedy[] {
+export function untold({ message, remedies }: { message: string; remedies: Remedy[] }): Remedy[] {
   return remedies.filter(({ text }) => !message.includes(text));
 }
 

@@ -75,6 +75,6 @@ function startLines({ attempt, command, args, change, devices, estimate }: Attem
   ];
 }
 
-function isAboutMemory(cause: string): boolean {
+export function isAboutMemory(cause: string): boolean {
   return cause !== 'not-memory' && cause !== 'unknown';
 }

@@ -13,6 +13,7 @@ const SELDOM_USED = [
   'estimate',
   'fleet',
   'launch',
+  'notify',
   'replay',
   'report',
   'report-html',
@@ -93,6 +94,11 @@ test.each([
   ['estimate resnet18 -b 1', ['estimate', 'fleet', 'launch', 'report']],
 ])('"watchgpu %s" loads only %j', async (args, loaded) => {
   expect(await node('dist/cli.js', ...args.split(' '))).toMatchObject({ loaded });
+});
+
+test('"watchgpu run" does not load the notifier unless it is asked to', async () => {
+  const { loaded } = await node('dist/cli.js', 'run', 'true');
+  expect([loaded.includes('run'), loaded.includes('notify')]).toEqual([true, false]);
 });
 
 test.each([
