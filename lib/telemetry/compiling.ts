@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** NVIDIA's driver exists for no other system. */
@@ -22,7 +22,8 @@ export function enableNpmRebuild(folder: string): void {
   const draft = `${file}.${randomUUID()}`;
   try {
     const manifest = JSON.parse(readFileSync(file, 'utf8')) as { scripts: Record<string, string> };
-    if (manifest.scripts.install) return;
+    // npm reads the manifest again only if the folder is newer than its own list.
+    if (manifest.scripts.install) return utimesSync(folder, new Date(), new Date());
     manifest.scripts.install = `${manifest.scripts.compile} --optional`;
     try {
       writeFileSync(draft, `${JSON.stringify(manifest, null, 2)}\n`);

@@ -17,6 +17,8 @@ test('publint and attw pass', async () => {
 
 test('the tarball needs no compiler to read through the addon, as a library and as a command', async () => {
   expect(await sourceIn(installed)).toBe('nvml GPU-fake-0');
+  const imported = `node --input-type=module -e "import { readGpus } from 'watchgpu'; console.log((await readGpus())[0].source)"`;
+  expect(await succeed(imported, installed, fakeEnvironment())).toBe('nvml');
   expect(await succeed('npx watchgpu status', installed, fakeEnvironment())).toContain('Fake T4');
 });
 
@@ -73,6 +75,7 @@ test('with no prebuild it compiles; with no compiler either, it installs and use
   // A deploy script that rebuilds everything must not begin to fail, nor the next clean install to run a script.
   await succeed('npm rebuild && npm install', folder, WITHOUT_COMPILER);
   expect(readFileSync(join(folder, 'package-lock.json'), 'utf8')).not.toContain('hasInstallScript');
+  expect(await sourceIn(folder)).toBe('nvidia-smi GPU-fake-0');
 
   await succeed('npm rebuild watchgpu', folder);
   expect(await sourceIn(folder)).toBe('nvml GPU-fake-0');

@@ -34,7 +34,7 @@ export function bothSources(env = process.env) {
 
 export function sourceIn(folder: string, node = 'node', env = process.env) {
   const program =
-    "import { watchGpu } from 'watchgpu'; const w = watchGpu().once('sample', (s) => { console.log(s.source, s.id); w.stop() })";
-  writeFileSync(join(folder, 'source.mjs'), program);
-  return succeed(`${node} source.mjs`, folder, bothSources(env));
+    "const w = require('watchgpu').watchGpu().once('sample', (s) => { console.log(s.source, s.id); w.stop() })";
+  writeFileSync(join(folder, 'source.cjs'), program);
+  return succeed(`${node} source.cjs`, folder, bothSources(env));
 }

@@ -49,7 +49,7 @@ async function expectQuiet(line: string, folder: string) {
 describe.each(MANAGERS)('$name', ({ name, add, again, node }) => {
   test('installs with no script and no warning, from its lockfile too, and reads through the addon', async () => {
     const folder = emptyProject();
-    await expectQuiet(`${add} "watchgpu@file:${TARBALL}"`, folder);
+    await expectQuiet(`cp "${TARBALL}" full.tgz && ${add} watchgpu@file:./full.tgz`, folder);
     for (const made of ['node_modules', '.yarn']) rmSync(join(folder, made), { recursive: true, force: true });
     await expectQuiet(again, folder);
     expect(await sourceIn(folder, node, env)).toBe('nvml GPU-fake-0');
@@ -58,7 +58,7 @@ describe.each(MANAGERS)('$name', ({ name, add, again, node }) => {
   test('installs with no prebuild, and falls back', async () => {
     const folder = join(scratchFolder(), "it's a $project");
     mkdirSync(folder);
-    await expectQuiet(`${add} "watchgpu@file:${withoutPrebuilds}"`, emptyProject(folder));
+    await expectQuiet(`cp "${withoutPrebuilds}" . && ${add} watchgpu@file:./bare.tgz`, emptyProject(folder));
     expect(await sourceIn(folder, node, env)).toBe('nvidia-smi GPU-fake-0');
     // The others lay the package out as npm does, whose case is in install.slow.ts.
     if (name !== 'pnpm' && !name.startsWith('Yarn 4')) return;
