@@ -31,11 +31,12 @@ export class FileFollower {
   #reading: Promise<void> | null = null;
   #isClosed = false;
 
-  constructor(path: string, listener: FileListener) {
+  /** What lies before the byte `from` is not read, unless the file has been cut since. */
+  constructor(path: string, listener: FileListener, from = 0) {
     this.#path = path;
     this.#listener = listener;
     this.#backlogEnd = sizeOf(path);
-    this.#position = tailStart(this.#backlogEnd, BACKLOG_BYTES);
+    this.#position = Math.max(tailStart(this.#backlogEnd, BACKLOG_BYTES), from <= this.#backlogEnd ? from : 0);
   }
 
   /** Reads to the present end of the file. Never rejects. */

@@ -11,7 +11,7 @@ import { selectDevices, type DeviceSelectors } from './device-selection';
 import { Dispatcher } from './events/dispatcher';
 import { Judge } from './monitors/judge';
 import { checkWatchOptions, feedFor, type WatchOptions } from './options';
-import { tapProgress, type Tap } from './progress/progress-input';
+import { tapProgress, type LineListener, type Tap } from './progress/progress-input';
 import { Recorder } from './events/recorder';
 
 export interface Watcher extends EventEmitter<WatcherEvents>, AsyncIterable<WatchEvent>, AsyncDisposable {
@@ -26,6 +26,12 @@ export interface Watcher extends EventEmitter<WatcherEvents>, AsyncIterable<Watc
   ref(): this;
   /** Idempotent, and completes even when the driver hangs. */
   stop(): Promise<RunReport>;
+}
+
+interface Origin {
+  isProbeNew?: boolean;
+  observed?: readonly Observation[];
+  logStart?: number;
 }
 
 const DEFAULT_INTERVAL_MS = 1000;
@@ -46,7 +52,12 @@ export function watchGpu(options: WatchOptions = {}): Watcher {
  * The caller has estimated the job with `observed`, and the watcher is to give the same figures.
  */
 export function watchNewJob(options: WatchOptions, observed: readonly Observation[] = []): Watcher {
-  return new GpuWatcher(options, feedFor(options), true, observed);
+  return new GpuWatcher(options, feedFor(options), { isProbeNew: true, observed });
+}
+
+/** For a job whose log holds earlier runs, up to the byte `logStart`. */
+export function watchAppendingJob(options: WatchOptions, logStart: number): Watcher {
+  return new GpuWatcher(options, feedFor(options), { logStart });
 }
 
 class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
@@ -66,12 +77,14 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
   /** Epochs are those that are marked, else those that are printed, else the probe's passes over the data. */
   #hasPrintedEpochs = false;
   #probedEpochs: number | null = null;
+  /** The probe was writing before the watcher came, so the passes in its next report are old. */
+  #joinsProbe = false;
   #lacksDevice = false;
   #hasJudgedJob = false;
   #report: Promise<RunReport> | null = null;
   #isClosed = false;
 
-  constructor(options: WatchOptions, feed: Feed, isProbeNew = false, observed?: readonly Observation[]) {
+  constructor(options: WatchOptions, feed: Feed, origin: Origin = {}) {
     super();
     const { devices, job, pid, progress, record, signal, totalEpochs } = options;
     const [startedAt, startTime] = [feed.now(), feed.time()];
@@ -81,7 +94,7 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     this.#clock = () => Math.round(1000 * (feed.now() - startedAt)) / 1e6;
     const settings = { totalEpochs, hasProgress: progress !== undefined, platform: feed.platform(), job };
     this.#judge = new Judge(settings, startTime, (type, payload) => this.#dispatcher.enqueue(type, payload), {
-      observed,
+      observed: origin.observed,
       onLateEvents: feed.isSimulated ? undefined : () => this.#onLateEvents(),
     });
     this.#readHost = feed.probeHost();
@@ -89,7 +102,7 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     if (record !== undefined)
       this.#recorder = new Recorder(record, settings, startTime, (error) => this.#onRecordFault(error));
     if (signal?.aborted) void this.stop();
-    else this.#start(options, feed, isProbeNew);
+    else this.#start(options, feed, origin);
   }
 
   get isStopped(): boolean {
@@ -148,19 +161,20 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     this.#judge.take(seconds, input, forecasts);
   }
 
-  #start({ intervalMs, progress = [], probe }: WatchOptions, feed: Feed, isProbeNew: boolean): void {
+  #start({ intervalMs, progress = [], probe }: WatchOptions, feed: Feed, { isProbeNew, logStart }: Origin): void {
     this.#subscription = feed.subscribe({
       intervalMs: intervalMs ?? (feed.isFleet ? FLEET_INTERVAL_MS : DEFAULT_INTERVAL_MS),
       onSamples: (samples) => this.#onSamples(samples),
       onError: (error) => this.#onFault('source', error),
     });
+    const log: LineListener = {
+      onLine: (line, isBacklog) => this.#onLine(line, isBacklog),
+      onError: (error) => this.#onFault('progress', error),
+    };
     this.#taps = [
-      ...tapProgress(progress, {
-        onLine: (line, isBacklog) => this.#onLine(line, isBacklog),
-        onError: (error) => this.#onFault('progress', error),
-      }),
+      ...tapProgress(progress, log, logStart),
       ...tapProgress(probe ?? [], {
-        onLine: (line, isBacklog) => (isBacklog && !isProbeNew) || this.#onProbeLine(line),
+        onLine: (line, isBacklog) => (isBacklog && !isProbeNew ? (this.#joinsProbe = true) : this.#onProbeLine(line)),
         onError: ({ message, cause }) =>
           this.#onFault('probe', new WatchGpuError('probe-unreadable', message, { cause })),
       }),
@@ -207,8 +221,11 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
     if (report === 'newer') return this.#onFault('probe', new WatchGpuError('probe-unreadable', NEWER_PROBE));
     this.#take({ type: 'probe', report });
     const { probedPasses } = this.#judge.monitor;
-    if (this.#marks === 0 && !this.#hasPrintedEpochs && probedPasses > this.#judge.epochsCompleted)
-      this.#endEpoch((this.#probedEpochs = probedPasses));
+    if (this.#marks === 0 && !this.#hasPrintedEpochs) {
+      if (this.#joinsProbe) this.#joinAt(probedPasses);
+      else if (probedPasses > this.#judge.epochsCompleted) this.#endEpoch((this.#probedEpochs = probedPasses));
+    }
+    this.#joinsProbe = false;
     this.#flush();
   }
 
@@ -230,11 +247,19 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
       case 'memory':
         return isBacklog ? undefined : this.#take(progress);
       case 'start':
-        return this.#take({ ...progress, completed: countsEpochs ? progress.completed : null });
+        return this.#take({
+          ...progress,
+          completed: countsEpochs ? progress.completed : null,
+          ...(isBacklog && { isBacklog }),
+        });
       case 'epoch':
-        if (countsEpochs && isBacklog) this.#take({ type: 'start', completed: progress.completed, isRestart: false });
+        if (countsEpochs && isBacklog) this.#joinAt(progress.completed);
         else if (countsEpochs) this.#endEpoch(progress.completed);
     }
+  }
+
+  #joinAt(completed: number): void {
+    this.#take({ type: 'start', completed, isRestart: false, isBacklog: true });
   }
 
   #endEpoch(completed: number): void {

@@ -82,7 +82,7 @@ const INPUTS = new Map<unknown, v.GenericSchema>(
       host: v.nullable(v.object({ cpuPercent: AMOUNT, ioWaitPercent: AMOUNT })),
     }),
     epoch: v.object({ completed: COUNT, ranges: RANGES }),
-    start: v.object({ completed: v.nullable(COUNT), isRestart: FLAG }),
+    start: v.object({ completed: v.nullable(COUNT), isRestart: FLAG, isBacklog: v.optional(FLAG) }),
     step: v.object({
       completed: COUNT,
       totalSteps: v.nullable(POSITIVE_COUNT),

@@ -31,7 +31,7 @@ export type RunInput =
     }
   | { type: 'epoch'; completed: number; ranges: Ranges }
   /** The job is at this epoch, or at no new one if null. `isRestart`: it is another job than before. */
-  | { type: 'start'; completed: number | null; isRestart: boolean }
+  | { type: 'start'; completed: number | null; isRestart: boolean; isBacklog?: boolean | undefined }
   /** `isBacklog`: it was printed before the watcher started. */
   | ({ type: 'step'; isRestart: boolean; isBacklog: boolean } & StepCount)
   | { type: 'total'; totalEpochs: number }

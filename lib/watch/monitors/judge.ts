@@ -64,7 +64,7 @@ export class Judge {
         return this.monitor.endEpoch(input.completed);
       case 'start':
         if (input.isRestart) this.#restart();
-        return input.completed === null ? undefined : this.#schedule.startAt(input.completed);
+        return input.completed === null ? undefined : this.#schedule.startAt(input.completed, input.isBacklog);
       case 'step':
         if (input.isRestart) this.#restart();
         return this.#schedule.reachStep(input, input.isBacklog);

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { WatchGpuError } from '../../contract/error';
 import { isPath, outOfRange, wrongType } from '../../contract/misuse';
 import { LineSplitter } from '../../formats/lines';
-import { FileFollower } from '../../telemetry/file-follower';
+import { FileFollower, type FileListener } from '../../telemetry/file-follower';
 
 /** A readable stream, or the path of a log file. */
 export type ProgressInput = NodeJS.ReadableStream | string;
@@ -41,9 +41,14 @@ export function checkProgress(progress: unknown): void {
   }
 }
 
-export function tapProgress(progress: ProgressInput | readonly ProgressInput[], listener: LineListener): Tap[] {
+/** A file is read from the byte `from` on. */
+export function tapProgress(
+  progress: ProgressInput | readonly ProgressInput[],
+  listener: LineListener,
+  from = 0,
+): Tap[] {
   return [...new Set([progress].flat())].map((input) =>
-    typeof input === 'string' ? tapFile(resolve(input), listener) : tapStream(input, listener),
+    typeof input === 'string' ? tapFile(resolve(input), listener, from) : tapStream(input, listener),
   );
 }
 
@@ -58,10 +63,10 @@ function tapStream(stream: NodeJS.ReadableStream, listener: LineListener): Tap {
   return { close: () => void stream.off('data', onData).off('end', onEnd) };
 }
 
-function tapFile(path: string, listener: LineListener): Tap {
+function tapFile(path: string, listener: LineListener, from: number): Tap {
   let inBacklog = false;
   const lines = new LineSplitter((line) => listener.onLine(line, inBacklog));
-  return new FileFollower(path, {
+  const fileListener: FileListener = {
     onText(text, isBacklog) {
       inBacklog = isBacklog;
       lines.push(text);
@@ -71,5 +76,6 @@ function tapFile(path: string, listener: LineListener): Tap {
       const message = `The log ${JSON.stringify(path)} cannot be read (${cause.message}). Give the path of a file that this user may read.`;
       listener.onError(new WatchGpuError('progress-unreadable', message, { cause }));
     },
-  });
+  };
+  return new FileFollower(path, fileListener, from);
 }

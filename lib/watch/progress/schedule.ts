@@ -15,6 +15,8 @@ export class Schedule {
   #printedTotal: number | null = null;
   #printedEnd: number | null = null;
   #epochBeganAt = 0;
+  /** The watcher came in the middle of this epoch, so its length says nothing of the pace. */
+  #isPartEpoch = false;
   #durations: number[] = [];
   #steps = new StepPace();
 
@@ -106,19 +108,21 @@ export class Schedule {
     this.#steps = new StepPace();
   }
 
-  startAt(completed: number): void {
+  startAt(completed: number, isBacklog = false): void {
+    this.#isPartEpoch ||= isBacklog;
     this.epochsCompleted = completed;
     this.#printedEnd = null;
   }
 
   endEpoch(completed: number): void {
     const duration = (this.now - this.#epochBeganAt) / (completed - this.epochsCompleted);
-    if (duration >= SHORTEST_EPOCH_SECONDS) {
+    if (!this.#isPartEpoch && duration >= SHORTEST_EPOCH_SECONDS) {
       this.#durations = [...this.#durations, duration].slice(-TIMED_EPOCHS);
       this.secondsPerEpoch = median(this.#durations);
     }
     this.epochsCompleted = completed;
     this.expectsEpochs = true;
     this.#epochBeganAt = this.now;
+    this.#isPartEpoch = false;
   }
 }
