@@ -13,7 +13,7 @@ export type Entry = v.InferOutput<typeof ENTRY>;
 export type Claim = Entry['claims'][number];
 
 /** `start` tells a process from a later one with the same PID. It is null where the system does not say. */
-const PROCESS = v.object({ pid: POSITIVE_COUNT, start: v.nullable(TEXT) });
+export const PROCESS = v.object({ pid: POSITIVE_COUNT, start: v.nullable(TEXT) });
 
 /** What a job asks of one GPU. The less company it has, the less room it will start in. */
 const NEED = v.object({

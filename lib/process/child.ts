@@ -52,11 +52,7 @@ export async function startChild(launch: Launch): Promise<Child> {
     return new Child(spawned, readers, mark, launch.graceMs);
   } catch (cause) {
     for (const reader of readers) reader.destroy();
-    throw new WatchGpuError(
-      'spawn-failed',
-      `${JSON.stringify(command)} cannot be started: ${explain(cause, launch)}.`,
-      { cause },
-    );
+    throw spawnFailure(cause, launch);
   } finally {
     for (const { writer } of pipes) closeSync(writer);
   }
@@ -181,7 +177,12 @@ function startGuard(group: number): ChildProcess | null {
   }
 }
 
-function explain(cause: unknown, { command, cwd }: Launch): string {
+export function spawnFailure(cause: unknown, launch: Pick<Launch, 'command' | 'cwd'>): WatchGpuError {
+  const message = `${JSON.stringify(launch.command)} cannot be started: ${explain(cause, launch)}.`;
+  return new WatchGpuError('spawn-failed', message, { cause });
+}
+
+function explain(cause: unknown, { command, cwd }: Pick<Launch, 'command' | 'cwd'>): string {
   const { code } = cause as NodeJS.ErrnoException;
   if (cwd !== undefined && !existsSync(cwd)) return `there is no folder ${JSON.stringify(cwd)}`;
   if (code === 'EACCES') return 'it is not executable';

@@ -141,7 +141,12 @@ export function checkedCopy(options: RunOptions): RunOptions {
   };
 }
 
-function checkWords(argsName: string, args: readonly string[] = [], envName: string, env: Environment = {}): void {
+export function checkWords(
+  argsName: string,
+  args: readonly string[] = [],
+  envName: string,
+  env: Environment = {},
+): void {
   checkArray(argsName, args, { max: MOST_ARGS });
   check(envName, env, v.custom(isRecord, 'an object'));
   check(argsName, args, v.array(WORD));

@@ -14,7 +14,11 @@ export interface ProbeChannel {
 }
 
 /** Only a probe makes the file. Without `isInjected`, that takes an import in the job's own script. */
-export function probeChannel(isInjected: boolean, inherited: Environment, announcer: Announcer): ProbeChannel {
+export function probeChannel(
+  isInjected: boolean,
+  inherited: Environment,
+  announcer: Pick<Announcer, 'warn'>,
+): ProbeChannel {
   const path = resolve(tmpdir(), `watchgpu-probe-${crypto.randomUUID()}.jsonl`);
   const env: ProbeChannel['env'] = { WATCHGPU_PROBE: path };
   try {
