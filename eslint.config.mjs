@@ -24,7 +24,7 @@ const MAY_IMPORT = {
   launch: PURE,
   'dry-run': [...PURE, 'telemetry', 'process', 'trace', 'launch'],
   run: [...PURE, 'telemetry', 'process', 'background', 'watch', 'admission', 'launch', 'dry-run'],
-  detached: [...PURE, 'telemetry', 'process', 'watch', 'replay', 'admission', 'run'],
+  detached: [...PURE, 'telemetry', 'process', 'background', 'watch', 'admission', 'run'],
   report: [...PURE, 'watch', 'replay', 'fleet', 'admission'],
   notify: [...PURE, 'watch', 'run', 'report'],
   metrics: [...PURE, 'watch'],

@@ -30,5 +30,6 @@ export * from './fleet';
 export * from './admission';
 export * from './launch';
 export * from './run';
+export * from './detached';
 export * from './trace';
 export * from './dry-run';

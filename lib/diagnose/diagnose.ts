@@ -40,7 +40,10 @@ export function createDiagnoser(options: DiagnoseOptions = {}): Diagnoser {
 }
 
 export function conclude(pieces: readonly Piece[], options: DiagnoseOptions): Diagnosis {
-  const run = readRun(pieces, options);
+  return diagnosisOf(readRun(pieces, options));
+}
+
+export function diagnosisOf(run: Run): Diagnosis {
   const sizing = new Sizing(run);
   const { finding, leaks, holders } = withProbe(findCause(run, sizing), run);
   const { phase, proof } = findPhase(run);
