@@ -20,8 +20,6 @@ function logWith(jobs: string | object, text = '', silentSeconds = 0) {
   return log;
 }
 
-afterEach(() => jest.restoreAllMocks());
-
 test('version 1 opens, past a torn line, with each of its jobs', async () => {
   const log = logWith(`{"version":1,"ty${FIXTURE}`, `one\n${OOM}`);
   const failed = { outcome: 'failed', exitCode: 1, diagnosis: { cause: 'capacity' } };

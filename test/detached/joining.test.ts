@@ -29,7 +29,6 @@ test.each([
     paces.push((endEpoch.mock.contexts.at(-1) as Schedule).secondsPerEpoch);
   }
   await watcher.stop();
-  endEpoch.mockRestore();
   expect(paces).toEqual([null, 600]);
   expect(events.epoch.map(({ completed }) => completed)).toEqual([31, 32]);
   const replayed = readFileSync(record, 'utf8').split('\n').map(parseInput);

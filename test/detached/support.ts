@@ -33,7 +33,10 @@ export const jobLines = (log: string) =>
     .map((line) => JSON.parse(line));
 
 const cleanUps: (() => void)[] = [];
-afterEach(() => cleanUps.splice(0).forEach((cleanUp) => cleanUp()));
+afterEach(() => {
+  jest.restoreAllMocks();
+  for (const cleanUp of cleanUps.splice(0)) cleanUp();
+});
 
 /** Kills a process of the test when that ends. */
 export function own(pid: number) {
