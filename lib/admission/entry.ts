@@ -56,6 +56,9 @@ const LINE = v.object({ version: v.literal(LEDGER_VERSION), ...ENTRY.entries });
 
 export const isWaiting = (entry: Entry): boolean => entry.claims.length === 0;
 
+/** It only names a job that runs with no lease. To every reader it is a waiter that asks for nothing, and holds nobody back. */
+export const isLabel = (entry: Entry): boolean => entry.needs.length === 0 && entry.job !== null;
+
 export function byArrival(a: Entry, b: Entry): number {
   return a.since - b.since || Number(a.id > b.id) - Number(a.id < b.id);
 }

@@ -2,9 +2,10 @@
 import { messageOf, WatchGpuError } from '../contract/error';
 import type { ErrorRecord } from '../contract/events';
 import type { GpuProcess, GpuSample } from '../contract/sample';
+import { sum } from '../contract/sum';
 import { selectDevices } from '../watch/device-selection';
 import { readGpus } from '../watch/read-gpus';
-import { byArrival, isWaiting, LONGEST_NAME, type Entry } from './entry';
+import { byArrival, isLabel, isWaiting, LONGEST_NAME, type Entry } from './entry';
 import { FolderLedger } from './ledger';
 import { liveEntries, readWithHolders } from './live-entries';
 import { ledgerFolder } from './machine';
@@ -18,11 +19,12 @@ export interface ListedJob {
   ownerPid: number;
   /** False for another container, whose PIDs mean nothing here. */
   isLocal: boolean;
-  /** Leased on this GPU, or asked of it. */
-  bytes: number;
-  /** How many GPUs the job takes. */
-  gpus: number;
-  /** When the lease or the wait began, in milliseconds since the epoch. */
+  hasLease: boolean;
+  /** Leased on this GPU, or asked of it. For a job that runs with no lease, what it uses. */
+  bytes: number | null;
+  /** How many GPUs the job asked for. */
+  gpus: number | null;
+  /** When the lease, the wait or the job began, in milliseconds since the epoch. */
   since: number;
 }
 
@@ -34,7 +36,7 @@ export interface GpuQueue {
   holders: ListedJob[];
   /** In order of arrival. A job is listed under every GPU that would do for it. */
   waiters: ListedJob[];
-  /** Compute processes that are not known to belong to a lease. */
+  /** Compute processes that are not known to belong to a holder. */
   others: Pick<GpuProcess, 'pid' | 'name' | 'usedBytes'>[];
 }
 
@@ -43,6 +45,8 @@ export interface QueueListing {
   /** Why no GPU could be read. The ledger is listed all the same. */
   error: ErrorRecord | null;
   gpus: GpuQueue[];
+  /** Named jobs that run with no lease, and show on no GPU. Empty where GPUs were chosen. */
+  unplaced: ListedJob[];
 }
 
 export async function listQueue(devices: readonly string[] | undefined): Promise<QueueListing> {
@@ -63,7 +67,9 @@ export async function listQueue(devices: readonly string[] | undefined): Promise
     const sample = samples.find((gpu) => gpu.id === id);
     return queueFor(id, sample, entries, processes);
   });
-  return { ledger: folder, error, gpus };
+  const placed = new Set(gpus.flatMap(({ holders }) => holders.flatMap(({ pid, isLocal }) => (isLocal ? pid : []))));
+  const labels = devices ? [] : entries.filter(isLabel).map((entry) => listed(entry, processes));
+  return { ledger: folder, error, gpus, unplaced: labels.filter(({ pid, isLocal }) => !isLocal || !placed.has(pid)) };
 }
 
 function idsToList(samples: GpuSample[], entries: Entry[], devices: readonly string[] | undefined): string[] {
@@ -77,34 +83,48 @@ function idsToList(samples: GpuSample[], entries: Entry[], devices: readonly str
 }
 
 function queueFor(id: string, sample: GpuSample | undefined, entries: Entry[], processes: Processes): GpuQueue {
-  const isLocal = (entry: Entry): boolean => entry.scope === processes.scope;
-  const listed = (entry: Entry, bytes: number, since: number): ListedJob => ({
-    name: entry.name?.slice(0, LONGEST_NAME) ?? null,
-    pid: (entry.job ?? entry.holder).pid,
-    ownerPid: entry.holder.pid,
-    isLocal: isLocal(entry),
-    bytes,
-    gpus: entry.gpus,
-    since,
-  });
-  const onThis = <Part extends { device: string }>(parts: Part[]): Part[] => parts.filter((one) => one.device === id);
-  const leases = entries.filter((entry) => holds(entry) && onThis(entry.claims).length > 0);
-  const isLeased = (pid: number): boolean =>
-    leases.some((entry) => isLocal(entry) && processes.belongsTo(pid, entry.job ?? entry.holder));
-  return {
+  const gpu: GpuQueue = {
     id,
     index: sample?.index ?? null,
     name: sample?.name ?? null,
-    holders: leases.map((entry) =>
-      listed(entry, onThis(entry.claims)[0]!.bytes, entry.leasedSince ?? entry.job?.since ?? entry.since),
-    ),
-    waiters: entries.flatMap((entry) =>
-      holds(entry) ? [] : onThis(entry.needs).map(({ wantedBytes }) => listed(entry, wantedBytes, entry.since)),
-    ),
-    others: (sample?.processes ?? []).flatMap(({ pid, name, usedBytes, kind }) =>
-      kind === 'graphics' || isLeased(pid) ? [] : { pid, name, usedBytes },
-    ),
+    holders: [],
+    waiters: [],
+    others: [],
   };
+  const onGpu = sample?.processes.filter(({ kind }) => kind !== 'graphics') ?? [];
+  const owned = new Set<GpuProcess>();
+  for (const entry of entries) {
+    const job = listed(entry, processes);
+    const own = onGpu.filter(({ pid }) => job.isLocal && processes.belongsTo(pid, entry.job ?? entry.holder));
+    const claim = entry.claims.find(({ device }) => device === id);
+    const need = entry.needs.find(({ device }) => device === id);
+    if (holds(entry) ? claim : isLabel(entry) && own.length > 0) {
+      gpu.holders.push({ ...job, bytes: claim ? claim.bytes : usedBy(own) });
+      for (const one of own) owned.add(one);
+    } else if (need && !holds(entry)) {
+      gpu.waiters.push({ ...job, bytes: need.wantedBytes });
+    }
+  }
+  gpu.others = onGpu.filter((one) => !owned.has(one)).map(({ pid, name, usedBytes }) => ({ pid, name, usedBytes }));
+  return gpu;
+}
+
+function listed(entry: Entry, processes: Processes): ListedJob {
+  const { name, job, holder, scope, gpus, leasedSince, since } = entry;
+  return {
+    name: name?.slice(0, LONGEST_NAME) ?? null,
+    pid: (job ?? holder).pid,
+    ownerPid: holder.pid,
+    isLocal: scope === processes.scope,
+    hasLease: holds(entry),
+    bytes: null,
+    gpus: isLabel(entry) ? null : gpus,
+    since: leasedSince ?? job?.since ?? since,
+  };
+}
+
+function usedBy(own: readonly GpuProcess[]): number | null {
+  return own.some(({ usedBytes }) => usedBytes === null) ? null : sum(own, ({ usedBytes }) => usedBytes!);
 }
 
 function holds(entry: Entry): boolean {

@@ -4,7 +4,7 @@ import type { WaitStatus } from '../contract/lease';
 import type { GpuSample } from '../contract/sample';
 import { baselineKeeper, type BaselineKeeper } from './baseline-keeper';
 import { baselineReader, type CardBaselines } from './card-baseline';
-import { isWaiting, type Entry, type Need } from './entry';
+import { isLabel, isWaiting, type Entry, type Need } from './entry';
 import { liveEntries, readWithHolders, type OwnedFile } from './live-entries';
 import { HEARTBEAT_MS } from './ledger';
 import { mayBeNested, unnested } from './nesting';
@@ -60,21 +60,35 @@ export class Scheduler {
 
   /** Never calls the waiter before it has returned. */
   enter(waiter: Waiter): Registration {
+    const entry = this.#newEntry(waiter.name, waiter.gpus);
+    this.#waiters.set(entry, waiter);
+    return this.#register(entry);
+  }
+
+  /** Makes a job that takes no lease known by its name, once it is attached. */
+  label(name: string): Registration {
+    return this.#register(this.#newEntry(name, 1));
+  }
+
+  #newEntry(name: string | undefined, gpus: number): Entry {
     const { feed, processes } = this.#machine;
-    const entry: Entry = {
+    return {
       id: `${this.#id}-${String(this.#arrivals++).padStart(10, '0')}`,
       since: feed.time(),
       holder: processes.identify(process.pid),
       scope: processes.scope,
-      gpus: waiter.gpus,
+      gpus,
       needs: [],
       claims: [],
       isTentative: false,
       job: null,
-      name: waiter.name,
+      name,
     };
+  }
+
+  #register(entry: Entry): Registration {
+    const { feed, processes } = this.#machine;
     this.#entries.add(entry);
-    this.#waiters.set(entry, waiter);
     this.#wake();
     return {
       attach: (pid) => {
@@ -264,7 +278,8 @@ export class Scheduler {
     if (this.#nextWrite) return this.#nextWrite;
     const write = this.#writing.then(() => {
       this.#nextWrite = null;
-      return this.#machine.ledger.write(this.#sizedEntries()).catch((cause) => this.#machine.onLedgerFault(cause));
+      const entries = [...this.#sizedEntries(), ...[...this.#entries].filter(isLabel)];
+      return this.#machine.ledger.write(entries).catch((cause) => this.#machine.onLedgerFault(cause));
     });
     this.#writing = write.catch(() => {});
     return (this.#nextWrite = write);

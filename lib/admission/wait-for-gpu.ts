@@ -70,6 +70,17 @@ export function leaseGpu<Result>(
   });
 }
 
+/** Lets `watchgpu queue` name a job that runs with no lease. A fault of the ledger does not disturb it. */
+export function labelJob(
+  { name, source, ledger }: Pick<WaitOptions, 'name' | 'source' | 'ledger'>,
+  pid: number,
+): Pick<Registration, 'leave'> | null {
+  if (name === undefined) return null;
+  const registration = schedulerFor({ source, ledger }).label(name);
+  void registration.attach(pid);
+  return registration;
+}
+
 export function calculatorUntil(signal: AbortSignal | undefined): Calculator {
   return awaitedCalculator(signal && { signal, error: () => abortedWait(signal) });
 }
