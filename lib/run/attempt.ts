@@ -1,5 +1,6 @@
 // Runs the job once, from its spawn until nothing of it is left.
 import { PassThrough } from 'node:stream';
+import { labelJob } from '../admission/wait-for-gpu';
 import { backgroundDiagnoser } from '../background/diagnoser';
 import type { DiagnoseOptions, Diagnosis } from '../contract/diagnosis';
 import { messageOf } from '../contract/error';
@@ -62,6 +63,7 @@ export async function runAttempt(plan: Plan): Promise<Ending> {
     () => void reopened?.close(),
   );
   plan.onSpawn(child);
+  const label = place.lease ? null : labelJob(options, child.pid);
   try {
     return await follow(
       plan,
@@ -75,6 +77,7 @@ export async function runAttempt(plan: Plan): Promise<Ending> {
     await child.exit;
     throw error;
   } finally {
+    await label?.leave();
     await probe?.remove();
   }
 }

@@ -11,7 +11,7 @@ import type { Machine } from '../support/fake';
 import { jsonLines } from '../support/json-lines';
 import { scratchFolder } from '../support/scratch';
 
-const [PLAIN, NAMED] = ['ledger-v1', 'ledger-v1-named'].map((name) =>
+const [PLAIN, NAMED, LABEL] = ['ledger-v1', 'ledger-v1-named', 'ledger-v1-no-lease'].map((name) =>
   fs.readFileSync(join(__dirname, `../run/admission/fixtures/${name}.jsonl`), 'utf8'),
 );
 
@@ -43,6 +43,27 @@ test.concurrent('it lists a run that holds, and one that waits', async () => {
     [{ name: 'second', pid: second.child.pid, bytes: 9 * GiB }],
   ]);
   expect([began < holders[0].since, holders[0].since < waiters[0].since]).toEqual([true, true]);
+});
+
+test.concurrent('a named run of unknown size is listed where it shows, and holds nobody back', async () => {
+  const ledger = scratchFolder();
+  const run = (words: string) => start(`dist/cli.js run --json ${words}`.split(' '), {}, ledger);
+  const { child, seen, lines, ended } = run('--name bare sleep 50');
+  await until(() => seen.stdout.includes('attempt-start') && fs.readdirSync(ledger).join().includes('.jsonl'));
+  const { pid } = lines()[0];
+  const [before, after, whole] = await Promise.all([
+    queue('', ledger),
+    queue('--json', ledger, { processes: [{ device: 0, pid, used: GiB }] }),
+    run('--free 15GiB --wait 0 true').ended,
+  ]);
+  child.kill();
+  await ended;
+  expect(before.stdout).toMatch(new RegExp(`Not seen on a GPU\\n  no lease +PID ${pid} +unknown .* bare\\n$`));
+  expect(JSON.parse(after.stdout)).toMatchObject({
+    gpus: [{ holders: [{ name: 'bare', pid, bytes: GiB, hasLease: false }], waiters: [], others: [] }],
+    unplaced: [],
+  });
+  expect([whole.code, fs.readdirSync(ledger)]).toEqual([0, []]);
 });
 
 test.concurrent('it shows names as text, and what holds memory without a lease', async () => {
@@ -91,6 +112,11 @@ test.concurrent('a missing ledger is empty and is not made, and a file is refuse
 test('a line with a name is a line of version 1, with fields added', () => {
   expect(NAMED.trim().split('\n').map(parseEntry).map(entryLine).join('')).toBe(NAMED);
   expect(jsonLines(NAMED)).toMatchObject(jsonLines(PLAIN));
+});
+
+test('the line of a job with no lease asks for no GPU', () => {
+  const entry = parseEntry(LABEL)!;
+  expect([entryLine(entry), entry.needs, entry.claims, entry.isTentative]).toEqual([LABEL, [], [], false]);
 });
 
 test('a damaged name does not hide its lease', () => {
