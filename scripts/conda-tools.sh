@@ -6,4 +6,4 @@ conda_install() {
 }
 
 tools="$PWD/.build/tools"
-conda_install "$tools" bin/mypy cuda-nvml-dev nvidia-ml-py gpustat clang-format ruff mypy
+conda_install "$tools" bin/actionlint cuda-nvml-dev nvidia-ml-py gpustat clang-format ruff mypy actionlint shellcheck

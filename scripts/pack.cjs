@@ -22,7 +22,7 @@ if (missing.length > 0) {
 const stage = mkdtempSync(path.join(tmpdir(), 'watchgpu-pack-'));
 try {
   // npm picks from these by `files`.
-  const tops = new Set(['README.md', 'LICENSE', ...manifest.files.map((pattern) => pattern.split('/')[0])]);
+  const tops = new Set(['README.md', 'LICENSE', ...manifest.files.map((pattern) => pattern.replace(/\/.*/, ''))]);
   for (const top of tops) cpSync(path.join(root, top), path.join(stage, top), { recursive: true });
   const shipped = { ...manifest, scripts: { compile: manifest.scripts.compile }, devDependencies: undefined };
   writeFileSync(path.join(stage, 'package.json'), `${JSON.stringify(shipped, null, 2)}\n`);
