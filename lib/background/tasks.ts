@@ -3,7 +3,7 @@ import type { DiagnoseOptions, Diagnosis } from '../contract/diagnosis';
 import type { Estimate, EstimateOptions, Gpu, Plan } from '../contract/estimate';
 import type { Job } from '../contract/job';
 import { conclude } from '../diagnose/diagnose';
-import { postMortem, type PostMortem } from '../diagnose/post-mortem';
+import { postMortem } from '../diagnose/post-mortem';
 import { estimate } from '../estimate/estimate';
 import { Estimator } from '../estimate/estimator';
 import { plan } from '../estimate/plan/plan';
@@ -15,7 +15,7 @@ const TASKS = {
   need: (job: Job, options: EstimateOptions): number => new Estimator(job, options, 'estimate').predict().needBytes(),
   plan: (job: Job, options: EstimateOptions & { gpu: Gpu }): Plan => plan(job, options),
   diagnose: (log: readonly Piece[], options: DiagnoseOptions): Diagnosis => conclude(log, options),
-  postMortem: (log: readonly Piece[], options: DiagnoseOptions): PostMortem => postMortem(log, options),
+  postMortem,
 };
 
 export type TaskName = keyof typeof TASKS;

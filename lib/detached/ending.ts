@@ -20,7 +20,7 @@ export interface JobEnding {
   time: number | null;
   /** All of this in words. */
   message: string;
-  /** For `failed`, and for `unknown` with an error that may have been the cause. */
+  /** For `failed`, unless its log is lost, and for `unknown` with an error that may have been the cause. */
   diagnosis: Diagnosis | null;
   /** As its log has them. */
   epochsCompleted: number | null;
@@ -43,10 +43,11 @@ export async function readEnding(
   job: Job | undefined,
 ): Promise<JobEnding> {
   const { exitCode = null, exitSignal = null, time = null } = remains.exit ?? {};
-  const { pieces, fault } = await readLog(log, remains);
+  const { pieces, lastText, fault } = await readLog(log, remains);
   const seen = await withLastProbeReports(report, remains.probe);
-  const found = await awaitedCalculator().run('postMortem', pieces, { job, exitCode, exitSignal, report: seen });
-  const { outcome, message, diagnosis } = verdictOf(remains, found);
+  const circumstances = { job, exitCode, exitSignal, report: seen };
+  const found = await awaitedCalculator().run('postMortem', pieces, lastText, circumstances);
+  const { outcome, message, diagnosis } = verdictOf(remains, found, fault === null);
   const { epochsCompleted, totalEpochs } = found;
   return {
     ...{ outcome, exitCode, exitSignal, time, message: fault ? `${message} ${fault}` : message, diagnosis },
@@ -63,7 +64,7 @@ async function withLastProbeReports(report: RunReport | null, probe?: string): P
   return { ...report, leaks, holdersAtFailure: report.holdersAtFailure ?? heard.holdersAtFailure };
 }
 
-function verdictOf({ exit, wasStopped, isOutOfSight }: Remains, found: PostMortem): Verdict {
+function verdictOf({ exit, wasStopped, isOutOfSight }: Remains, found: PostMortem, hasLog: boolean): Verdict {
   const { diagnosis, endsInFailure, epochsCompleted, totalEpochs } = found;
   if (wasStopped) return { outcome: 'aborted', message: 'The job was stopped on request.', diagnosis: null };
   if (exit?.exitCode === 0)
@@ -71,6 +72,7 @@ function verdictOf({ exit, wasStopped, isOutOfSight }: Remains, found: PostMorte
   // Node has no name for a real-time signal.
   if (exit?.exitCode || exit?.exitSignal) {
     const how = `The job ended with ${describeExit(exit)}.`;
+    if (!hasLog && diagnosis.cause === 'not-memory') return { outcome: 'failed', message: how, diagnosis: null };
     const message = diagnosis.summary.includes(how) ? diagnosis.summary : `${how} ${diagnosis.summary}`;
     return { outcome: 'failed', message, diagnosis };
   }
@@ -84,6 +86,7 @@ function verdictOf({ exit, wasStopped, isOutOfSight }: Remains, found: PostMorte
     const message = `${gone} Its log has an error that it may have lived through. ${diagnosis.summary}`;
     return { outcome: 'unknown', message, diagnosis: { ...diagnosis, isCertain: false } };
   }
+  if (!hasLog) return { outcome: 'unknown', message: gone, diagnosis: null };
   const sign =
     totalEpochs !== null && epochsCompleted === totalEpochs
       ? `Its log reaches the last of ${totalEpochs} epochs, so it has probably finished.`

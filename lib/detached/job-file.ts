@@ -4,7 +4,7 @@ import { appendFile, open } from 'node:fs/promises';
 import * as v from 'valibot';
 import { PROCESS } from '../admission/entry';
 import { messageOf, WatchGpuError } from '../contract/error';
-import { AMOUNT, COUNT, FLAG, parseJson, TEXT } from '../contract/schemas';
+import { AMOUNT, COUNT, FLAG, isRecord, parseJson, TEXT } from '../contract/schemas';
 import { MiB } from '../contract/units';
 import { decoderFor } from '../formats/text';
 import { openingOf, tailStart } from '../telemetry/text-stream';
@@ -27,6 +27,7 @@ export interface JobRecord {
 
 /** Some 2,000 jobs. */
 const READ_BYTES = MiB;
+const BLANK_OR_TORN = /^(?:\0*|\{.*)$/;
 
 const COMMON = { id: v.pipe(TEXT, v.uuid()), time: AMOUNT };
 const START = v.object({
@@ -100,11 +101,12 @@ async function readTail(path: string): Promise<{ text: string; touchedAt: number
 function parseLines(text: string): Line[] {
   const lines = text.split(/[\r\n]/).flatMap((line) => {
     const value = parseJson(line);
-    if (!v.is(VERSIONED, value)) return [];
-    if (value.version > JOB_FILE_VERSION) throw new Error('it is from a newer watchgpu, so upgrade this one');
-    if (!v.is(LINE, value)) throw new Error('a line of it is damaged');
+    if (!isRecord(value)) return [];
+    if (v.is(VERSIONED, value) && value.version > JOB_FILE_VERSION)
+      throw new Error('it is from a newer watchgpu, so upgrade this one');
+    if (!v.is(VERSIONED, value) || !v.is(LINE, value)) throw new Error('a line of it is damaged');
     return [value];
   });
-  if (lines.length === 0 && /^(?!\{")\S/m.test(text)) throw new Error('it holds something other than jobs');
+  if (lines.length === 0 && !BLANK_OR_TORN.test(text.trim())) throw new Error('it holds something other than jobs');
   return lines;
 }

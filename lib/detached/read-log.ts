@@ -11,23 +11,30 @@ import type { Remains } from './found-job';
 /** The banner is at the start, and the death at the end. */
 const HEAD_BYTES = MiB;
 const TAIL_BYTES = 16 * MiB;
+/** Enough to tell the epoch. */
+const LAST_BYTES = MiB;
 
 export interface LogReading {
   pieces: Piece[];
-  /** Why there are none. */
+  lastText: string;
+  /** Why there is no text. */
   fault: string | null;
 }
 
 export async function readLog(path: string, remains: Remains): Promise<LogReading> {
   try {
-    return { pieces: await sift(path, remains), fault: null };
+    return await sift(path, remains);
   } catch (error) {
     const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
-    return { pieces: [], fault: isMissing ? 'Its log is missing.' : `Its log cannot be used: ${messageOf(error)}.` };
+    return {
+      pieces: [],
+      lastText: '',
+      fault: isMissing ? 'Its log is missing.' : `Its log cannot be used: ${messageOf(error)}.`,
+    };
   }
 }
 
-async function sift(path: string, { logStart, logEnd }: Remains): Promise<Piece[]> {
+async function sift(path: string, { logStart, logEnd }: Remains): Promise<LogReading> {
   const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
     const stats = await file.stat();
@@ -36,16 +43,21 @@ async function sift(path: string, { logStart, logEnd }: Remains): Promise<Piece[
     if (stats.size < end) throw new Error('it has been cut or replaced since');
     // A log that is shorter than it was at the start has been rotated, and is all the job's.
     const start = logStart <= end ? logStart : 0;
-    const tail = start + tailStart(end - start, TAIL_BYTES);
+    const [tail, last] = [start + tailStart(end - start, TAIL_BYTES), start + tailStart(end - start, LAST_BYTES)];
     const [sieve, decode] = [new LogSieve(), pieceDecoder()];
+    let lastText = '';
     const read = async (from: number, to: number): Promise<void> => {
       if (from >= to) return;
-      for await (const bytes of file.createReadStream({ start: from, end: to - 1, autoClose: false }))
-        sieve.push(decode(bytes as Buffer));
+      for await (const bytes of file.createReadStream({ start: from, end: to - 1, autoClose: false })) {
+        const text = decode(bytes as Buffer);
+        sieve.push(text);
+        if (from === last) lastText += text;
+      }
     };
     await read(start, Math.min(tail, start + HEAD_BYTES));
-    await read(tail, end);
-    return sieve.end();
+    await read(tail, last);
+    await read(last, end);
+    return { pieces: sieve.end(), lastText, fault: null };
   } finally {
     await file.close();
   }

@@ -1,7 +1,8 @@
 // A diagnosis for a job that nobody saw die, with what is needed to tell how far it can be trusted.
 import type { DiagnoseOptions, Diagnosis } from '../contract/diagnosis';
 import type { Piece } from '../formats/failures/sieve';
-import { createLineParser, ProgressReader } from '../formats/progress';
+import { LineSplitter } from '../formats/lines';
+import { createLineParser, ProgressReader, type Progress } from '../formats/progress';
 import { diagnosisOf } from './diagnose';
 import { readRun, type Run } from './run';
 
@@ -13,9 +14,10 @@ export interface PostMortem {
   totalEpochs: number | null;
 }
 
-export function postMortem(pieces: readonly Piece[], options: DiagnoseOptions): PostMortem {
+/** `lastText` is the end of the log, whole: the sieve may have dropped the line that began the last epoch. */
+export function postMortem(pieces: readonly Piece[], lastText: string, options: DiagnoseOptions): PostMortem {
   const run = readRun(pieces, options);
-  return { diagnosis: diagnosisOf(run), endsInFailure: endsInFailure(run), ...lastPosition(run) };
+  return { diagnosis: diagnosisOf(run), endsInFailure: endsInFailure(run), ...lastPosition(lastText) };
 }
 
 function endsInFailure({ failure, mayHaveGoneOn, activity, lines }: Run): PostMortem['endsInFailure'] {
@@ -27,9 +29,10 @@ function endsInFailure({ failure, mayHaveGoneOn, activity, lines }: Run): PostMo
   return mayHaveGoneOn || hasGoneOn || failure.kind === 'mention' ? 'maybe' : 'yes';
 }
 
-function lastPosition({ lines }: Run): Pick<PostMortem, 'epochsCompleted' | 'totalEpochs'> {
+function lastPosition(text: string): Pick<PostMortem, 'epochsCompleted' | 'totalEpochs'> {
   const reader = new ProgressReader();
-  const news = lines.flatMap(({ text }) => reader.read(text));
+  const news: Progress[] = [];
+  new LineSplitter((line) => news.push(...reader.read(line))).push(`${text}\n`);
   return {
     epochsCompleted: news.findLast((each) => each.type === 'start' || each.type === 'epoch')?.completed ?? null,
     totalEpochs: news.findLast((each) => each.type === 'total')?.totalEpochs ?? null,

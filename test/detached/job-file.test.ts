@@ -32,7 +32,7 @@ test('a log that was cut after the end is not diagnosed', async () => {
   expect((await attach(logWith(FIXTURE, OOM.slice(70)))).ending).toMatchObject({
     outcome: 'failed',
     message: expect.stringContaining('cut or replaced'),
-    diagnosis: { isCertain: false, evidence: [] },
+    diagnosis: null,
   });
 });
 
@@ -44,6 +44,7 @@ test('a log that was truncated under the job is read from its start', async () =
 test.each([
   ['a newer version', `${FIXTURE}\n{"version":2}`, 'newer watchgpu'],
   ['a damaged line', FIXTURE.replace('"pid":', '"pid":-'), 'damaged'],
+  ['a version that is no number', FIXTURE.replaceAll('"version":1', '"version":"1"'), 'damaged'],
   ['other content', 'my notes\n', 'other than jobs'],
 ])('%s is refused', async (_, text, reason) => {
   const message = expect.stringContaining(reason);

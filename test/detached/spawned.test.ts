@@ -71,6 +71,12 @@ test.each([
   expect(ending).toMatchObject({ outcome, diagnosis, exitCode: null, message: expect.stringContaining(words) });
 });
 
+test('the last epoch is found behind thousands of drawings of a bar', async () => {
+  const bar = '\r17/9000 [=>....] - ETA: 1s - loss: 0.5'.repeat(3000);
+  const log = logOf([1, 2, 3, 4].map((n) => `Epoch ${n}/50\n${bar}\n`).join(''));
+  expect((await attach(log, { pid: GONE })).ending).toMatchObject({ epochsCompleted: 3, totalEpochs: 50 });
+});
+
 test('a missing log is said to be', async () => {
   const message = expect.stringContaining('Its log is missing');
   expect((await attach(newLog(), { pid: GONE })).ending).toMatchObject({ outcome: 'unknown', message });

@@ -1,8 +1,10 @@
 // Real processes, started by startDetached.
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { attachJob, startDetached, type DetachOptions } from '../../lib';
+import { startKept } from '../../lib/detached/keeper';
 import { attach, epochs, isAlive, jobLines, newLog, OOM, own, until } from './support';
 
 async function start(script: string, options: Partial<DetachOptions> = {}) {
@@ -106,6 +108,26 @@ test('what cannot be started is refused with the reason, and leaves no job', asy
   await expect(start('true', { log: pipe })).rejects.toMatchObject(refusal('cannot be used'));
   await expect(start('true', { log: `${log}.no/log` })).rejects.toMatchObject(refusal('cannot be used'));
   expect(await attachJob({ log })).toBeNull();
+});
+
+test('a job that could not be written down is not left running', async () => {
+  const log = newLog();
+  const order = {
+    id: 'an-id',
+    jobFile: `${log}.jobs`,
+    command: 'sleep',
+    args: ['60'],
+    cwd: undefined,
+    env: process.env,
+  };
+  const file = await open(log, 'a');
+  let job = 0;
+  const starting = startKept(order, file.fd, async ({ pid }) => {
+    job = own(pid);
+    throw new Error('the disk is full');
+  });
+  await expect(starting.finally(() => file.close())).rejects.toThrow('the disk is full');
+  await until(() => !isAlive(job));
 });
 
 test.each([
