@@ -110,6 +110,46 @@ Napi::Value CountInputReads(const Napi::CallbackInfo& info) {
   return count < 0 ? info.Env().Null() : Napi::Number::New(info.Env(), static_cast<double>(count));
 }
 
+#ifdef _WIN32
+std::string ToJson(const platform::Process& process) {
+  return "{\"pid\":" + std::to_string(process.pid) + ",\"parent\":" + std::to_string(process.parent) +
+         ",\"start\":" + std::to_string(process.start) + ",\"hasEnded\":" + (process.has_ended ? "true" : "false") +
+         ",\"privateBytes\":" + (process.private_bytes ? std::to_string(*process.private_bytes) : "null") + "}";
+}
+
+Napi::Value ListAsJson(Napi::Env env, const std::vector<platform::Process>& processes) {
+  std::string items;
+  for (const platform::Process& process : processes) items += (items.empty() ? "" : ",") + ToJson(process);
+  return Napi::String::New(env, "[" + items + "]");
+}
+
+uint32_t PidFrom(Napi::Value value) { return value.As<Napi::Number>().Uint32Value(); }
+
+int64_t StartFrom(Napi::Value value) { return value.As<Napi::Number>().Int64Value(); }
+
+platform::JobObject& JobFrom(Napi::Value value) { return *value.As<Napi::External<platform::JobObject>>().Data(); }
+
+Napi::Value ReadProcess(const Napi::CallbackInfo& info) {
+  const auto process = platform::ReadProcess(PidFrom(info[0]));
+  return Napi::String::New(info.Env(), process ? ToJson(*process) : "null");
+}
+
+Napi::Value ListProcesses(const Napi::CallbackInfo& info) { return ListAsJson(info.Env(), platform::ListProcesses()); }
+
+void EndProcess(const Napi::CallbackInfo& info) { platform::EndProcess(PidFrom(info[0]), StartFrom(info[1])); }
+
+Napi::Value OpenJob(const Napi::CallbackInfo& info) {
+  return Napi::External<platform::JobObject>::New(info.Env(), new platform::JobObject(),
+                                                  [](Napi::Env, platform::JobObject* job) { delete job; });
+}
+
+void AddToJob(const Napi::CallbackInfo& info) { JobFrom(info[0]).Add(PidFrom(info[1]), StartFrom(info[2])); }
+
+Napi::Value ListJob(const Napi::CallbackInfo& info) { return ListAsJson(info.Env(), JobFrom(info[0]).Members()); }
+
+void CloseJob(const Napi::CallbackInfo& info) { JobFrom(info[0]).Close(); }
+#endif
+
 // A worker can be terminated while it loads us. Defining properties then fails, which must not abort the process.
 template <auto function>
 void Export(Napi::Env env, Napi::Object exports, const char* name) {
@@ -126,6 +166,15 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   Export<TakeRanges>(env, exports, "takeRanges");
   Export<BlockedMs>(env, exports, "blockedMs");
   Export<CountInputReads>(env, exports, "countInputReads");
+#ifdef _WIN32
+  Export<ReadProcess>(env, exports, "readProcess");
+  Export<ListProcesses>(env, exports, "listProcesses");
+  Export<EndProcess>(env, exports, "endProcess");
+  Export<OpenJob>(env, exports, "openJob");
+  Export<AddToJob>(env, exports, "addToJob");
+  Export<ListJob>(env, exports, "listJob");
+  Export<CloseJob>(env, exports, "closeJob");
+#endif
   return exports;
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace watchgpu::platform {
 
@@ -19,5 +21,39 @@ std::string ProcessName(uint32_t pid);
 
 // Rises when any process has read from our stdin since the previous call. Negative when that cannot be told.
 int64_t CountInputReads();
+
+#ifdef _WIN32
+// What Linux has /proc and process groups for. types/addon.d.ts describes each call.
+
+struct Process {
+  uint32_t pid;
+  uint32_t parent;
+  int64_t start;
+  bool has_ended;
+  std::optional<uint64_t> private_bytes;
+};
+
+std::optional<Process> ReadProcess(uint32_t pid);
+
+// Empty when the system does not answer.
+std::vector<Process> ListProcesses();
+
+void EndProcess(uint32_t pid, int64_t start);
+
+class JobObject {
+ public:
+  JobObject();
+  ~JobObject() { Close(); }
+  JobObject(const JobObject&) = delete;
+  JobObject& operator=(const JobObject&) = delete;
+
+  void Add(uint32_t pid, int64_t start);
+  std::vector<Process> Members() const;
+  void Close();
+
+ private:
+  void* handle_;
+};
+#endif
 
 }  // namespace watchgpu::platform

@@ -20,6 +20,38 @@ export interface Addon {
   countInputReads(): number | null;
 }
 
+/** What the addon adds on Windows. A call that takes `start` does nothing to a later process with that PID. */
+export interface WindowsAddon extends Addon {
+  /** A `RawProcess` as JSON. `null` if there is none, or it is not ours to look at. */
+  readProcess(pid: number): string;
+  /** `RawProcess[]` as JSON, of the whole machine. Empty if Windows does not answer. */
+  listProcesses(): string;
+  /** Returns before it has ended. */
+  endProcess(pid: number, start: number): void;
+  /** A member's later children are members too. All are ended when it is closed or collected, or this process dies. */
+  openJob(): JobObject;
+  /** Windows may refuse, and the process then stays outside. */
+  addToJob(job: JobObject, pid: number, start: number): void;
+  /** `RawProcess[]` as JSON, of at most 4,096 members. */
+  listJob(job: JobObject): string;
+  closeJob(job: JobObject): void;
+}
+
+export interface JobObject {
+  readonly kind: unique symbol;
+}
+
+export interface RawProcess {
+  pid: number;
+  /** It stays after the parent has gone, when the number may be another's. */
+  parent: number;
+  /** In microseconds since the epoch. */
+  start: number;
+  hasEnded: boolean;
+  /** The RAM that it shares with no other process. Only `listProcesses` tells. */
+  privateBytes: number | null;
+}
+
 export interface RawPlace {
   index: number;
   migSlot: number | null;

@@ -33,16 +33,23 @@ export function machineProcesses(): Processes {
     stateOf({ pid, start }) {
       const stat = readStat(pid);
       if (stat === null) return exists(pid) ? 'unsure' : 'gone';
+      if (isUndated(start)) return stat.isZombie ? 'gone' : 'unsure';
       return String(stat.start) === start && !stat.isZombie ? 'running' : 'gone';
     },
 
     belongsTo(pid, job) {
       const leader = readStat(job.pid);
-      return (leader === null || String(leader.start) === job.start) && lineageOf(pid).includes(job.pid);
+      const mayBeLeader = leader === null || isUndated(job.start) || String(leader.start) === job.start;
+      return mayBeLeader && lineageOf(pid).includes(job.pid);
     },
 
     lineageOf,
   };
+}
+
+/** On Windows, the entry of a process that has no addon. */
+function isUndated(start: ProcessId['start']): boolean {
+  return start === null && process.platform === 'win32';
 }
 
 function lineageOf(pid: number): number[] {

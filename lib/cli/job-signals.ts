@@ -2,11 +2,11 @@
 import { closeSync, openSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import type { Child } from '../process/child';
+import { STOPPING } from '../process/host-signals';
 import type { Steering } from '../run/run-job';
 import { readKernelFile } from '../telemetry/proc-files';
 import { readStat } from '../telemetry/process-stat';
 
-const STOPPING: readonly NodeJS.Signals[] = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'];
 /** Schedulers send these to ask for a checkpoint, or to say that time is short. */
 const PASSED_ON: readonly NodeJS.Signals[] = ['SIGUSR1', 'SIGUSR2', 'SIGALRM', 'SIGURG', 'SIGXCPU'];
 

@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
 import { WatchGpuError } from '../contract/error';
 import type { Notifier } from '../notify/notifier';
+import { canFollowJobs } from '../telemetry/job-probe';
 import { readGpus } from '../watch/read-gpus';
 import { watchGpu } from '../watch/watcher';
 import { playDemo } from './demo';
@@ -71,7 +72,7 @@ async function runLive(flags: LiveFlags, notifier?: Notifier): Promise<void> {
     if (source === 'nvidia-smi')
       tell('The addon did not load, so nvidia-smi is the source; "watchgpu doctor" says why.');
   });
-  if (pid !== undefined && process.platform === 'linux') {
+  if (pid !== undefined && canFollowJobs()) {
     let wasSeen = false;
     watcher.on('sample', () => {
       const isRunning = watcher.status().some((device) => device.hostRam !== null);

@@ -5,6 +5,7 @@ import { WatchGpuError } from '../contract/error';
 import { pieceDecoder } from '../formats/text';
 import { startChild, type Child } from '../process/child';
 import { tieToHost } from '../process/host-signals';
+import { pythonOutputEnv } from '../telemetry/environment';
 import { warn } from '../telemetry/warn';
 import { checkStaysHere, pathWithRefusals } from './handing-off';
 import { harmlessEnvironment } from './harmless-environment';
@@ -63,7 +64,12 @@ export async function runConfined<T>(options: ConfinedOptions, use: (end: Confin
     throwIfStopped(stop);
     scratch = new Scratch();
     const { path } = scratch;
-    const env = { ...process.env, ...options.env?.(path), ...harmlessEnvironment(path) };
+    const env = {
+      ...process.env,
+      ...pythonOutputEnv(process.env),
+      ...options.env?.(path),
+      ...harmlessEnvironment(path),
+    };
     if (env.PATH !== undefined) env.PATH = await pathWithRefusals(env.PATH, path);
     const launch = { ...sandbox.around(command, args, path), cwd, env };
     child = await startChild({ ...launch, stdin: 'ignore', isMerged: true, graceMs: GRACE_MS });

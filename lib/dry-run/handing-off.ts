@@ -6,11 +6,13 @@ import { WatchGpuError } from '../contract/error';
 const PROGRAMS = [
   ...['docker', 'docker-compose', 'podman', 'nerdctl', 'kubectl', 'sky', 'modal'],
   ...['ssh', 'pdsh', 'srun', 'sbatch', 'salloc', 'qsub', 'bsub', 'systemd-run', 'tmux', 'screen', 'sudo'],
+  // It passes on none of the variables that make the run a dry one.
+  ...(process.platform === 'win32' ? ['wsl'] : []),
 ];
 const PREFIXES = /^(env|nohup|nice|time|\w+=.*|-.*)$/s;
 
 export function checkStaysHere(command: string, args: readonly string[]): void {
-  const program = [command, ...args].map((word) => word.replace(/^[^=]*\//, '')).find((name) => !PREFIXES.test(name));
+  const program = [command, ...args].map(programName).find((name) => !PREFIXES.test(name));
   if (program !== undefined && PROGRAMS.includes(program)) throw new WatchGpuError('spawn-failed', refusal(program));
 }
 
@@ -26,6 +28,11 @@ export async function pathWithRefusals(path: string, scratch: string): Promise<s
   };
   await Promise.all(PROGRAMS.map(hide));
   return `${folder}${delimiter}${path}`;
+}
+
+function programName(word: string): string {
+  if (process.platform !== 'win32') return word.replace(/^[^=]*\//, '');
+  return word.toLowerCase().replace(/^[^=]*[\\/]|\.(?:exe|cmd|bat)$/g, '');
 }
 
 function refusal(program: string): string {

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, WatchGpuError } from '../contract/error';
 import { openPipes } from './pipes';
 import { processTree, type ProcessTree } from './process-tree';
+import { spawnable } from './windows-command';
 
 export interface Launch {
   command: string;
@@ -39,7 +40,7 @@ const KILL_PATIENCE_MS = 30_000;
 const LONGEST_EXIT_DELAY_MS = 2000;
 
 export async function startChild(launch: Launch): Promise<Child> {
-  const { command, args, cwd, stdin } = launch;
+  const { cwd, stdin } = launch;
   const mark = crypto.randomUUID();
   // A list, since a job may itself run jobs.
   const env = { ...launch.env, WATCHGPU_JOBS: [launch.env.WATCHGPU_JOBS ?? [], mark].flat().join(' ') };
@@ -47,7 +48,14 @@ export async function startChild(launch: Launch): Promise<Child> {
   const [out = 'pipe', errors = out] = pipes.map(({ writer }) => writer);
   const readers = pipes.map(({ reader }) => reader);
   try {
-    const spawned = spawn(command, args, { cwd, env, stdio: [stdin, out, errors], detached: HAS_SESSIONS });
+    const { command, args, isVerbatim } = await spawnable({ ...launch, env });
+    const spawned = spawn(command, args, {
+      cwd,
+      env,
+      stdio: [stdin, out, errors],
+      detached: HAS_SESSIONS,
+      windowsVerbatimArguments: isVerbatim,
+    });
     if (spawned.pid === undefined) throw (await once(spawned, 'error'))[0];
     return new Child(spawned, readers, mark, launch.graceMs);
   } catch (cause) {
@@ -83,7 +91,7 @@ export class Child {
     this.stdout = pipes[0] ?? spawned.stdout!;
     this.stderr = pipes[1] ?? spawned.stderr;
     this.#members = [this.pid];
-    this.#tree = processTree(this.pid, mark, () => !this.isRunning);
+    this.#tree = processTree(this.pid, mark, () => !this.isRunning, spawned);
     this.exit = this.#supervise();
   }
 
@@ -142,6 +150,7 @@ export class Child {
     const survivors = this.#killAt === Infinity ? [] : await this.#enforce();
     this.#isGone = true;
     guard?.kill('SIGKILL');
+    this.#tree.close?.();
     if (this.isRunning && !survivors.includes(this.pid)) await once(this.#process, 'exit');
     this.#process.unref();
     return { exitCode: this.#process.exitCode, exitSignal: this.#process.signalCode, leftovers, survivors };

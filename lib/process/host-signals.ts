@@ -8,7 +8,8 @@ export interface TiedJob {
   onExit(): void;
 }
 
-const SIGNALS: readonly NodeJS.Signals[] = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'];
+const IS_WINDOWS = process.platform === 'win32';
+export const STOPPING: readonly NodeJS.Signals[] = ['SIGINT', 'SIGTERM', 'SIGHUP', IS_WINDOWS ? 'SIGBREAK' : 'SIGQUIT'];
 /** Each entry point has its own copy of this module. */
 const OURS = Symbol.for('watchgpu.signal-listener');
 
@@ -29,7 +30,7 @@ const onSignal = Object.assign(
 export function tieToHost(job: TiedJob): () => void {
   if (jobs.size === 0) process.on('exit', onExit);
   // First, so that a host's `once` listener is still there to be counted.
-  if (job.onSignal && listening().length === 0) for (const name of SIGNALS) process.prependListener(name, onSignal);
+  if (job.onSignal && listening().length === 0) for (const name of STOPPING) process.prependListener(name, onSignal);
   jobs.add(job);
   if (fatal) job.onSignal?.(fatal, true);
 
@@ -37,13 +38,15 @@ export function tieToHost(job: TiedJob): () => void {
     jobs.delete(job);
     if (jobs.size === 0) process.off('exit', onExit);
     if (listening().length > 0) return;
-    for (const name of SIGNALS) process.off(name, onSignal);
+    for (const name of STOPPING) process.off(name, onSignal);
     const signal = fatal;
     fatal = null;
     if (signal === null || process.listeners(signal).some((listener) => OURS in listener)) return;
     onExit();
     // A real signal would reach signal-exit's listener only if the event loop had another turn to run.
-    if (!process.emit(signal, signal)) process.kill(process.pid, signal);
+    if (process.emit(signal, signal)) return;
+    // Windows cannot raise SIGHUP or SIGBREAK.
+    process.kill(process.pid, IS_WINDOWS ? 'SIGKILL' : signal);
   };
 }
 
@@ -58,6 +61,7 @@ function listening(): TiedJob[] {
 function isHandledByHost(signal: NodeJS.Signals): boolean {
   const listenersOn = (name: NodeJS.Signals): number =>
     process.listeners(name).filter((each) => !(OURS in each)).length;
-  const copies = process.emit === EventEmitter.prototype.emit ? 0 : Math.min(...exitSignals.map(listenersOn));
+  const isShared = process.emit !== EventEmitter.prototype.emit && exitSignals.includes(signal);
+  const copies = isShared ? Math.min(...exitSignals.map(listenersOn)) : 0;
   return listenersOn(signal) > copies;
 }

@@ -1,27 +1,28 @@
 // The processes that one attempt started, and nothing else.
-import { spawnSync } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import { listProcesses, readKernelFile } from '../telemetry/proc-files';
 import { readStat, type Stat } from '../telemetry/process-stat';
+import { windowsTree } from './windows-tree';
 
 export interface ProcessTree {
   /** The living members. `isThorough` looks again at those that were taken for strangers. */
   scan(isThorough?: boolean): number[];
   signal(signal: NodeJS.Signals): void;
+  /** For when the members are gone, or given up on. */
+  close?(): void;
 }
 
 /** `leader` has a session of its own and `mark` in its environment. `isReaped`: its PID is no longer ours. */
-export function processTree(leader: number, mark: string, isReaped: () => boolean): ProcessTree {
+export function processTree(
+  leader: number,
+  mark: string,
+  isReaped: () => boolean,
+  spawned?: ChildProcess,
+): ProcessTree {
+  if (process.platform === 'win32') return windowsTree(leader, isReaped, spawned);
   const stat = readStat(leader);
   if (stat) return new LinuxTree(stat, mark, isReaped);
-  const isWindows = process.platform === 'win32';
-  const isAlive = (): boolean => (isWindows ? !isReaped() : send(-leader, 0));
-  return {
-    scan: () => (isAlive() ? [leader] : []),
-    signal(signal) {
-      if (!isWindows) send(-leader, signal);
-      else if (isAlive()) spawnSync('taskkill', ['/pid', `${leader}`, '/t', '/f'], { stdio: 'ignore' });
-    },
-  };
+  return { scan: () => (send(-leader, 0) ? [leader] : []), signal: (signal) => void send(-leader, signal) };
 }
 
 /** A member is in the leader's session, descends from a member, or has inherited the mark. */

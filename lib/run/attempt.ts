@@ -7,13 +7,14 @@ import { messageOf } from '../contract/error';
 import type { Estimate } from '../contract/estimate';
 import { EVENT_TYPES } from '../contract/events';
 import type { Attempt, AttemptStart, JobChange } from '../contract/run';
+import { pythonOutputEnv } from '../telemetry/environment';
 import { noGpu } from '../telemetry/no-gpu-feed';
 import type { WatchOptions } from '../watch/options';
 import { watchNewJob, type Watcher } from '../watch/watcher';
 import type { Place, Request } from './admit';
 import type { Checkpoint } from './checkpoints';
 import { startChild, type Child } from '../process/child';
-import { isOneDestination } from './destinations';
+import { isOneDestination, reachesTerminal } from './destinations';
 import { Footprint } from './footprint';
 import type { JobInput } from './input';
 import { followOutput } from './output';
@@ -53,6 +54,7 @@ export async function runAttempt(plan: Plan): Promise<Ending> {
   const env = {
     // On a pipe, Python would hold its progress lines back.
     ...(inherited.PYTHONUNBUFFERED === undefined && { PYTHONUNBUFFERED: '1' }),
+    ...(reachesTerminal(options) && pythonOutputEnv(inherited)),
     ...richBarEnv(inherited, options, place.devices.length > 0),
     ...place.env,
   };

@@ -14,6 +14,10 @@ export function isOneDestination({ stdout = process.stdout, stderr = process.std
   return stdout === stderr || (file !== null && file === fileOf(stderr));
 }
 
+export function reachesTerminal({ stdout = process.stdout, stderr = process.stderr }: Outputs): boolean {
+  return [stdout, stderr].some((output) => (output as { isTTY?: boolean }).isTTY);
+}
+
 /** A reader that leaves, as `head` does, has had all that it wanted. */
 export function hasReaderLeft(error: unknown): boolean {
   return error === undefined || ['EPIPE', 'ECONNRESET'].includes((error as NodeJS.ErrnoException).code ?? '');

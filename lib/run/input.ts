@@ -19,7 +19,8 @@ export interface JobInput {
 
 const REPEATABLE: JobInput = { obstacle: () => null };
 const OWN_STDIN = '/proc/self/fd/0';
-const NO_INPUT = "If the job needs no input, run it with </dev/null (stdin: 'ignore').";
+const IS_WINDOWS = process.platform === 'win32';
+const NO_INPUT = `If the job needs no input, run it with <${IS_WINDOWS ? 'NUL' : '/dev/null'} (stdin: 'ignore').`;
 const WAS_READ =
   'The job has read from its stdin, a pipe, so another attempt would not get the same input. Give it from a file.';
 const CANNOT_TELL = `The job may have read its stdin, so another attempt might not get the same input. ${NO_INPUT}`;
@@ -32,6 +33,7 @@ export function jobInput({ stdin, retries, resume }: RunOptions): JobInput {
   const stats = fstatSync(0);
   // A terminal, or /dev/null.
   if (stats.isCharacterDevice()) return REPEATABLE;
+  if (IS_WINDOWS) return { obstacle: () => CANNOT_TELL };
   return stats.isFile() ? fileInput() : pipeInput();
 }
 

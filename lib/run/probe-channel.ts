@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { messageOf } from '../contract/error';
 import type { Environment } from '../admission/options';
+import { variableIn } from '../telemetry/environment';
 import { pythonFolder } from '../telemetry/python-folder';
 import type { Announcer } from './announcer';
 
@@ -21,8 +22,9 @@ export function probeChannel(
 ): ProbeChannel {
   const path = resolve(tmpdir(), `watchgpu-probe-${crypto.randomUUID()}.jsonl`);
   const env: ProbeChannel['env'] = { WATCHGPU_PROBE: path };
+  const ownPath = variableIn(inherited, 'PYTHONPATH');
   try {
-    if (isInjected) env.PYTHONPATH = [join(pythonFolder(), 'probe'), inherited.PYTHONPATH || []].flat().join(delimiter);
+    if (isInjected) env.PYTHONPATH = [join(pythonFolder(), 'probe'), ownPath || []].flat().join(delimiter);
   } catch (error) {
     announcer.warn('no-probe', `The job runs without the probe, whose files are missing: ${messageOf(error)}`);
   }

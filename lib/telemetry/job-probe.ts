@@ -3,9 +3,18 @@ import { sum } from '../contract/sum';
 import { KiB } from '../contract/units';
 import { readHeadroom } from './host-memory';
 import { listProcesses, numberAfter, readKernelFile } from './proc-files';
+import { windowsAddon, windowsJobProbe } from './windows-processes';
+
+/** Whether `jobProbe` can tell that a job has ended. */
+export function canFollowJobs(): boolean {
+  return process.platform === 'linux' || windowsAddon() !== null;
+}
 
 /** Follows a process and its descendants. `root` is where /proc and /sys are. */
 export function jobProbe(leader: number, root = ''): () => JobReading | null {
+  const addon = windowsAddon();
+  if (addon) return windowsJobProbe(addon, leader);
+
   /** Each process is looked at once, so one whose parent has died stays the job's. */
   let isJobs = new Map<number, boolean>();
   let hasEnded = false;

@@ -7,6 +7,7 @@ import { messageOf, WatchGpuError } from '../contract/error';
 import type { Precision } from '../contract/job';
 import { CALLBACK, CHECKED_LATER, outOfRange, SIGNAL } from '../contract/misuse';
 import { checkText } from '../estimate/job-check';
+import { pythonOutputEnv } from '../telemetry/environment';
 import { pythonFolder } from '../telemetry/python-folder';
 
 /** `done` of `total` precisions are traced, of a model of that many `modules`. */
@@ -15,7 +16,7 @@ export type TraceProgress =
   | { stage: 'tracing'; precision: Precision; done: number; total: number; modules: number };
 
 export interface PythonOptions {
-  /** Default: `WATCHGPU_PYTHON`, or else `python3`. */
+  /** Default: `WATCHGPU_PYTHON`, or else `python3`; on Windows, `python`. */
   python?: string | undefined;
   /** Gets what the model's code prints. */
   onOutput?: ((text: string) => void) | undefined;
@@ -35,6 +36,10 @@ const LAUNCHER = [
   'from watchgpu_trace.__main__ import main',
   'main()',
 ].join('\n');
+const IS_WINDOWS = process.platform === 'win32';
+/** Windows' own `python3` only opens the Store, even inside a virtual environment. */
+const USUAL_PYTHON = IS_WINDOWS ? 'python' : 'python3';
+const ADVICE = 'Name the Python that you train with, in --python, WATCHGPU_PYTHON or the option python.';
 const KEPT_OUTPUT_LENGTH = 500;
 /** A process that the user's file started can hold the pipes open for ever. */
 const LAST_OUTPUT_MS = 200;
@@ -51,10 +56,17 @@ export async function runTracer(
   paths: [request: string, answer: string],
   options: PythonOptions,
 ): Promise<string> {
-  const { python = process.env.WATCHGPU_PYTHON || 'python3', onOutput, onProgress, signal } = options;
+  const { python = process.env.WATCHGPU_PYTHON || USUAL_PYTHON, onOutput, onProgress, signal } = options;
+  if (IS_WINDOWS && /\.(?:bat|cmd)$/i.test(python))
+    throw new WatchGpuError('trace-failed', `${python} is a batch file, and the tracer needs python.exe. ${ADVICE}`);
   // -B writes no __pycache__, here or beside the user's file. With no GPU in sight, that file cannot take memory on one.
   const child = spawn(python, ['-B', '-u', '-c', LAUNCHER, kind, pythonFolder(), ...paths], {
-    env: { ...process.env, CUDA_VISIBLE_DEVICES: '', ...(kind === 'config' && OFFLINE) },
+    env: {
+      ...process.env,
+      ...pythonOutputEnv(process.env),
+      CUDA_VISIBLE_DEVICES: '',
+      ...(kind === 'config' && OFFLINE),
+    },
     stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
     killSignal: 'SIGKILL',
     signal,
@@ -76,8 +88,7 @@ export async function runTracer(
     await once(child, 'close');
   } catch (cause) {
     if (signal?.aborted) throw new WatchGpuError('aborted', 'Tracing was aborted by its signal.', { cause });
-    const advice = 'Name the Python that you train with, in --python, WATCHGPU_PYTHON or the option python.';
-    throw new WatchGpuError('trace-failed', `${python} cannot be started (${messageOf(cause)}). ${advice}`, { cause });
+    throw new WatchGpuError('trace-failed', `${python} cannot be started (${messageOf(cause)}). ${ADVICE}`, { cause });
   }
   const end = child.signalCode ? `was killed by ${child.signalCode}` : `exited with code ${child.exitCode}`;
   const lastLine = lastOutput.trim().split('\n').at(-1);
