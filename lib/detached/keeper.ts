@@ -9,6 +9,8 @@ export interface Order {
   args: readonly string[];
   cwd: string | undefined;
   env: NodeJS.ProcessEnv;
+  /** For cmd.exe. It is not detached from the keeper: with no console, it would not hand the log on to its programs. */
+  isVerbatim?: boolean;
 }
 
 export interface Kept {
@@ -28,10 +30,10 @@ const [fs, { spawn }] = ['node:fs', 'node:child_process'].map((name) => require(
 const ignore = () => {};
 for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2']) process.on(name, ignore);
 process.on('uncaughtException', ({ code, message }) => process.send({ error: { code, message } }, ignore));
-process.once('message', ({ id, jobFile, command, args, cwd, env }) => {
+process.once('message', ({ id, jobFile, command, args, cwd, env, isVerbatim }) => {
   const file = fs.openSync(jobFile, 'a+');
-  const options = { cwd, env, stdio: ['ignore', 1, 1], detached: true, windowsHide: true };
-  const job = spawn(command, args, options);
+  const options = { cwd, env, stdio: ['ignore', 1, 1], detached: !isVerbatim, windowsHide: true };
+  const job = spawn(command, args, { ...options, windowsVerbatimArguments: isVerbatim });
   if (job.pid === undefined) return;
   const check = () => fs.readFileSync(file).includes(id) || job.kill('SIGKILL');
   if (process.connected) process.once('disconnect', check);

@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { machineProcesses } from '../admission/processes';
 import { messageOf, WatchGpuError } from '../contract/error';
 import { spawnFailure } from '../process/child';
+import { spawnable } from '../process/windows-command';
 import { probeChannel } from '../run/probe-channel';
 import { warn } from '../telemetry/warn';
 import { appendLine, jobFileOf, probeFileOf, readJob } from './job-file';
@@ -34,7 +35,7 @@ async function start(options: DetachOptions): Promise<{ pid: number }> {
   const order = { id, jobFile: jobFileOf(log), command, args, cwd, env: environmentOf(options, id) };
   try {
     if (hasProbe) await rm(probeFileOf(log), { force: true });
-    const pid = await startKept(order, file.fd, ({ pid, keeperPid }) => {
+    const pid = await startKept({ ...order, ...(await spawnable(order)) }, file.fd, ({ pid, keeperPid }) => {
       const processes = machineProcesses();
       const who = { job: processes.identify(pid), keeper: processes.identify(keeperPid), scope: processes.scope };
       return appendLine(log, { type: 'start', id, time: Date.now(), ...who, logStart, hasProbe });
