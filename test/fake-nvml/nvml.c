@@ -6,13 +6,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "script.h"
 
+#ifdef _WIN32
+#define API __declspec(dllexport) int
+#define THREAD_ID ((long)pthread_self())
+#else
+#include <sys/syscall.h>
 #define API __attribute__((visibility("default"))) int
+#define THREAD_ID syscall(SYS_gettid)
+#endif
+
 #define HAS_WIDE_V3 (DRIVER >= 53543 && DRIVER <= 53586)
 
 enum { SUCCESS, UNINITIALIZED, INVALID_ARGUMENT, NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND = 6, INSUFFICIENT_SIZE };
@@ -31,9 +38,9 @@ __attribute__((destructor)) static void unload(void) {
 
 static void log_call(const char* name) {
   const char* path = getenv("FAKE_NVML_CALLS");
-  FILE* file = path ? fopen(path, "ae") : NULL;
+  FILE* file = path ? fopen(path, "a" UNINHERITED) : NULL;
   if (!file) return;
-  fprintf(file, "%s %ld\n", name, syscall(SYS_gettid));
+  fprintf(file, "%s %ld\n", name, THREAD_ID);
   fclose(file);
 }
 

@@ -53,17 +53,25 @@ static void read_rule(const char* line, struct rule* rule) {
   rule->hang = number(line, "hang", 0);
 }
 
+static int is_unchanged(const struct stat* now, const struct stat* seen) {
+#ifdef _WIN32
+  /* It has no inode there, and its times are whole seconds. */
+  (void)now, (void)seen;
+  return 0;
+#else
+  return now->st_ino == seen->st_ino && now->st_size == seen->st_size &&
+         !memcmp(&now->st_mtim, &seen->st_mtim, sizeof now->st_mtim);
+#endif
+}
+
 void refresh_script(struct script* script) {
   static struct stat seen;
   struct stat now;
   static int is_frozen;
   if (is_frozen) return;
   const char* path = getenv("FAKE_NVML_SCRIPT");
-  if (!path || stat(path, &now) != 0) return;
-  if (now.st_ino == seen.st_ino && now.st_size == seen.st_size &&
-      !memcmp(&now.st_mtim, &seen.st_mtim, sizeof now.st_mtim))
-    return;
-  FILE* file = fopen(path, "re");
+  if (!path || stat(path, &now) != 0 || is_unchanged(&now, &seen)) return;
+  FILE* file = fopen(path, "r" UNINHERITED);
   if (!file) return;
   seen = now;
   is_frozen = getenv("FAKE_NVML_FROZEN") != NULL;

@@ -1,6 +1,13 @@
 /* The state of the fake driver, read from the file that FAKE_NVML_SCRIPT names. README.md gives the format. */
 #pragma once
 
+/* The letter of fopen's mode that keeps a file from child processes. */
+#ifdef _WIN32
+#define UNINHERITED "N"
+#else
+#define UNINHERITED "e"
+#endif
+
 enum { MOST_DEVICES = 64, MOST_PROCESSES = 4096, MOST_RULES = 32, TEXT = 96 };
 
 struct device {
