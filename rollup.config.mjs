@@ -9,8 +9,20 @@ import { transform } from 'esbuild';
 import { licenceNotices, packageOf } from './scripts/licence-notices.mjs';
 import { loadOnUse } from './scripts/load-on-use.mjs';
 
-/** What a user of the folder above them seldom needs. */
-const SUBFOLDERS_APART = ['formats/recordings', 'report/html'];
+/**
+ * Parts of a folder that have a file of their own, since one call needs few of them, and loading holds the event loop.
+ * @type {[name: string, files: RegExp][]}
+ */
+const PARTS_APART = [
+  [
+    'estimate-checks',
+    /^estimate\/(job-check|usable|settings|names|gpus|gpu-names|target)\.|^estimate\/calibration\/(observations|correction)\./,
+  ],
+  ['estimate-graph', /^estimate\/(graph\/|models\/(model|image-layers)\.)/],
+  ['estimate-$1', /^estimate\/(?:models\/)?(convnets|transformers|trace|yolo|allocator|plan)\//],
+  ['formats-$1', /^formats\/(failures|recordings)\/(?!transcript)/],
+  ['report-html', /^report\/html\//],
+];
 
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
@@ -21,7 +33,11 @@ function chunkOf(file) {
   if (file.startsWith('\0')) return 'vendor/helpers';
   const [top, folder, ...rest] = path.relative('.', file).split(path.sep);
   if (top !== 'lib' || folder === 'cli' || rest.length === 0) return undefined;
-  return `lib/${SUBFOLDERS_APART.find((name) => name === `${folder}/${rest[0]}`)?.replace('/', '-') ?? folder}`;
+  for (const [name, files] of PARTS_APART) {
+    const match = files.exec([folder, ...rest].join('/'));
+    if (match) return `lib/${name.replace('$1', String(match[1]))}`;
+  }
+  return `lib/${folder}`;
 }
 
 /** @type {import('rollup').Plugin} */

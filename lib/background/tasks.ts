@@ -10,12 +10,13 @@ import { plan } from '../estimate/plan/plan';
 import type { SimulationCache } from '../estimate/simulation-cache';
 import type { Piece } from '../formats/failures/sieve';
 
+/** Each is wrapped, so that its code is loaded only when it is asked for. */
 const TASKS = {
   estimate: (job: Job, options: EstimateOptions): Estimate => estimate(job, options),
   need: (job: Job, options: EstimateOptions): number => new Estimator(job, options, 'estimate').predict().needBytes(),
   plan: (job: Job, options: EstimateOptions & { gpu: Gpu }): Plan => plan(job, options),
   diagnose: (log: readonly Piece[], options: DiagnoseOptions): Diagnosis => conclude(log, options),
-  postMortem,
+  postMortem: (...args: Parameters<typeof postMortem>) => postMortem(...args),
 };
 
 export type TaskName = keyof typeof TASKS;

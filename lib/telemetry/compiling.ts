@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, renameSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
@@ -19,7 +18,7 @@ export function compileCommand(folder: string): string | null {
 export function enableNpmRebuild(folder: string): void {
   if (!CAN_COMPILE || !existsSync(join(folder, '..', '.package-lock.json'))) return;
   const file = join(folder, 'package.json');
-  const draft = `${file}.${randomUUID()}`;
+  const draft = `${file}.${crypto.randomUUID()}`;
   try {
     const manifest = JSON.parse(readFileSync(file, 'utf8')) as { scripts: Record<string, string> };
     // npm reads the manifest again only if the folder is newer than its own list.

@@ -8,7 +8,8 @@ import { modelFromTrace } from './trace';
 import { transformerOfSize, TRANSFORMERS } from './transformers';
 import { YOLOS } from './yolo';
 
-const CATALOG: Catalog = { ...YOLOS, ...CONVNETS, ...TRANSFORMERS };
+/** Functions, so that the build can leave a family unloaded until the search gets to it. */
+const CATALOGS: readonly (() => Catalog)[] = [() => YOLOS, () => CONVNETS, () => TRANSFORMERS];
 
 /** What surrounds a name in a path or on a model hub. */
 const OWNER = /^.*[/\\]/;
@@ -19,7 +20,7 @@ const FOUR_BIT = /(-unsloth)?-bnb-4bit$/i;
 const MOST_VARIANTS = 4;
 
 export function modelNames(): string[] {
-  return Object.keys(CATALOG);
+  return CATALOGS.flatMap((catalog) => Object.keys(catalog()));
 }
 
 export function findModel(model: Job['model']): Model {
@@ -33,7 +34,7 @@ function namedModel(given: string): Model {
   const suffix = FOUR_BIT.exec(whole)?.[0].toLowerCase();
   const spellings = spellingsOf(whole.replace(FOUR_BIT, ''));
   const name = spellings.map(catalogName).find((known) => known !== undefined);
-  const model = name === undefined ? undefined : { ...CATALOG[name]!(), source: name };
+  const model = name === undefined ? undefined : { ...builderOf(name)!(), source: name };
   if (model && !suffix) return model;
   if (model?.checkpoint && suffix) return inFourBits(model, model.source, suffix);
   const accepted = `a known name (the nearest are ${nearest(spellings.at(-1)!, modelNames())}), { config }, { parameters } or { trace } (loadJob looks up other names on the Hub)`;
@@ -51,7 +52,11 @@ function spellingsOf(name: string): string[] {
 
 function catalogName(spelling: string): string | undefined {
   const key = keyOf(spelling);
-  return Object.hasOwn(CATALOG, spelling) ? spelling : modelNames().find((known) => keyOf(known) === key);
+  return builderOf(spelling) ? spelling : modelNames().find((known) => keyOf(known) === key);
+}
+
+function builderOf(name: string): Catalog[string] | undefined {
+  return CATALOGS.find((catalog) => Object.hasOwn(catalog(), name))?.()[name];
 }
 
 function inFourBits(model: Model, name: string, suffix: string): Model {
