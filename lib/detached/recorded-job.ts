@@ -3,7 +3,7 @@ import { uptime } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { machineProcesses } from '../admission/processes';
 import { WatchGpuError } from '../contract/error';
-import { processTree } from '../process/process-tree';
+import { processTree, type ProcessTree } from '../process/process-tree';
 import type { FoundJob, JobState, Remains } from './found-job';
 import { appendLine, probeFileOf, readJob, type JobRecord } from './job-file';
 import { HEARTBEAT_MS } from './keeper';
@@ -82,13 +82,7 @@ export class RecordedJob implements FoundJob {
     this.#wasStopped = true;
     // A full disk must not keep the job from being stopped.
     await appendLine(this.#log, { type: 'stop', id, time: Date.now() }).catch(() => {});
-    const isGone = (): boolean => tree.scan().length === 0;
-    tree.signal('SIGTERM');
-    if (await waitFor(isGone, graceMs)) return;
-    tree.signal('SIGKILL');
-    if (await waitFor(isGone, KILL_PATIENCE_MS)) return;
-    const message = `These processes of the job could not be ended: ${tree.scan().join(', ')}. They may be another user's.`;
-    throw new WatchGpuError('stop-refused', message);
+    await endTree(tree, graceMs).finally(() => tree.close?.());
   }
 
   /** The job is still followed if its file has gone. */
@@ -104,6 +98,16 @@ export class RecordedJob implements FoundJob {
       return !isKept || this.#record.exit !== undefined;
     }, EXIT_PATIENCE_MS);
   }
+}
+
+async function endTree(tree: ProcessTree, graceMs: number): Promise<void> {
+  const isGone = (): boolean => tree.scan().length === 0;
+  tree.signal('SIGTERM');
+  if (await waitFor(isGone, graceMs)) return;
+  tree.signal('SIGKILL');
+  if (await waitFor(isGone, KILL_PATIENCE_MS)) return;
+  const message = `These processes of the job could not be ended: ${tree.scan().join(', ')}. They may be another user's.`;
+  throw new WatchGpuError('stop-refused', message);
 }
 
 async function waitFor(holds: () => boolean | Promise<boolean>, ms: number): Promise<boolean> {

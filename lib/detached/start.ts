@@ -6,6 +6,7 @@ import { messageOf, WatchGpuError } from '../contract/error';
 import { spawnFailure } from '../process/child';
 import { spawnable } from '../process/windows-command';
 import { probeChannel } from '../run/probe-channel';
+import { pythonOutputEnv } from '../telemetry/environment';
 import { warn } from '../telemetry/warn';
 import { appendLine, jobFileOf, probeFileOf, readJob } from './job-file';
 import { startKept } from './keeper';
@@ -69,7 +70,12 @@ function environmentOf({ env, log, probe }: DetachOptions, id: string): NodeJS.P
   const inherited = { PYTHONUNBUFFERED: '1', ...process.env, WATCHGPU_PROBE: undefined, ...env };
   const channel = probe && probeChannel(true, inherited, { warn: (code, message) => warn(message, code) });
   // With no mark but its own, it is not stopped along with a job that this process may be part of.
-  return { ...inherited, ...(channel && { ...channel.env, WATCHGPU_PROBE: probeFileOf(log) }), WATCHGPU_JOBS: id };
+  return {
+    ...inherited,
+    ...pythonOutputEnv(inherited),
+    ...(channel && { ...channel.env, WATCHGPU_PROBE: probeFileOf(log) }),
+    WATCHGPU_JOBS: id,
+  };
 }
 
 function inUse(log: string, user: string): WatchGpuError {
