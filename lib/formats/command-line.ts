@@ -62,9 +62,10 @@ function commandOf(words: readonly string[], trainer: Trainer, reading: Reading)
 export function launchedProcesses(words: readonly string[]): number | null {
   // The Trainer has a flag named --deepspeed.
   const programs = words.filter((word) => !word.startsWith('-'));
-  if (!programs.some((word) => /(?:torchrun|torch\.distributed\.\w+|accelerate|deepspeed)$/.test(word))) return 1;
+  if (!programs.some((word) => /(?:torchrun|torch\.distributed\.\w+|accelerate|deepspeed)(?:\.exe)?$/.test(word)))
+    return 1;
   const at = words.findIndex((word) => PROCESS_COUNT.test(word));
-  if (at < 0) return programs.some((word) => /(?:accelerate|deepspeed)$/.test(word)) ? null : 1;
+  if (at < 0) return programs.some((word) => /(?:accelerate|deepspeed)(?:\.exe)?$/.test(word)) ? null : 1;
   const count = PROCESS_COUNT.exec(words[at]!)![1] ?? words[at + 1] ?? '';
   return /^[1-9]\d{0,3}$/.test(count) ? Number(count) : null;
 }

@@ -72,6 +72,7 @@ test.each([
   ['python train.py --num_processes 8', 1],
   ['python -m torch.distributed.run --nproc-per-node=4 x.py', 4],
   ['torchrun --nproc_per_node gpu x.py', null],
+  ['torchrun.exe --nproc_per_node 2 x.py', 2],
   ['accelerate launch --num_processes 2 x.py', 2],
   ['deepspeed x.py', null],
 ])('the GPUs of %s', (line, count) => expect(launchedProcesses(line.split(' '))).toBe(count));
