@@ -13,6 +13,7 @@ import { checkLoad, LOAD_OPTIONS, type LoadScript, type MockLoad } from './mock-
 import { ScriptedMemory, type MockMemory } from './mock-memory';
 
 export interface MockGpuOptions extends MockLoad {
+  /** Default: `Simulated GPU`. */
   name?: string;
   /** Default: 16 GiB. */
   totalBytes?: number;
@@ -22,6 +23,7 @@ export interface MockGpuOptions extends MockLoad {
 
 /** Scripting the GPU itself changes memory that belongs to no listed process, as in a container. */
 export interface MockGpu extends MockMemory {
+  /** `GPU-simulated-<index>`. */
   readonly id: string;
   /** The scripts ask for more than the card has: a real job would have died. */
   readonly isOutOfMemory: boolean;
