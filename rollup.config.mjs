@@ -19,8 +19,10 @@ const PARTS_APART = [
     /^estimate\/(job-check|usable|settings|names|gpus|gpu-names|target)\.|^estimate\/calibration\/(observations|correction)\./,
   ],
   ['estimate-graph', /^estimate\/(graph\/|models\/(model|image-layers)\.)/],
+  ['estimate-text', /^estimate\/models\/transformers\/(of-size|library|text-model|language-head)\./],
   ['estimate-$1', /^estimate\/(?:models\/)?(convnets|transformers|trace|yolo|allocator|plan)\//],
   ['formats-$1', /^formats\/(failures|recordings)\/(?!transcript)/],
+  ['watch-options', /^watch\/(options|device-selection|read-gpus|progress\/progress-input)\./],
   ['report-html', /^report\/html\//],
 ];
 

@@ -23,6 +23,16 @@ const deferChunks = (code) =>
   code.replace(/^const (\S+) = (require\('\.[^']+'\));$/gm, 'let $1 = lazily(() => ($1 = $2));');
 
 /**
+ * These take milliseconds to load. A call is never made on the module itself, so a stand-in will do.
+ * @type {(code: string) => string}
+ */
+const deferSlowBuiltins = (code) =>
+  code.replace(
+    /^const (\S+) = (builtin\('node:(?:child_process|fs\/promises|net|worker_threads)'.*\));$/gm,
+    'let $1 = lazily(() => ($1 = $2));',
+  );
+
+/**
  * Importing an entry reads all its exports, so each function is a stand-in too. Classes have capitals, and stay.
  * @type {(code: string) => string}
  */
@@ -43,7 +53,7 @@ export function loadOnUse() {
   return {
     name: 'load-on-use',
     renderChunk(source, { isEntry }) {
-      const code = guardBuiltins(deferChunks(isEntry ? deferExports(source) : source));
+      const code = deferSlowBuiltins(guardBuiltins(deferChunks(isEntry ? deferExports(source) : source)));
       const helpers = [code.includes(' = lazily(') && LAZILY, code.includes("builtin('") && BUILTIN];
       return [code, ...helpers].filter(Boolean).join('\n\n');
     },

@@ -101,7 +101,7 @@ const OPTIONS: Record<keyof RunOptions, v.GenericSchema> = {
   ...v.entriesFromList(['resume', 'observed'], CHECKED_LATER),
   startOver: SWITCH,
   history: PATH,
-  name: JOB_NAME,
+  name: v.lazy(() => JOB_NAME),
   ledger: PATH,
   waitTimeoutMs: TIME_LIMIT,
   graceMs: numberIn({ min: 0 }),

@@ -1,5 +1,6 @@
 // Passes one of the job's streams on, byte for byte.
 import type { Readable } from 'node:stream';
+import { KiB } from '../contract/units';
 
 type Destination = NodeJS.WritableStream;
 /** Gets the error of an `error` event, and something else on `close`. */
@@ -7,6 +8,7 @@ type OnBreak = (cause?: unknown) => void;
 
 /** Only a process that could not be ended keeps a pipe open after the tree has gone. */
 const DRAIN_PATIENCE_MS = 1000;
+const MOST_BYTES_A_TURN = 64 * KiB;
 /** A full disk may have room again. */
 const MAY_PASS: readonly unknown[] = ['ENOSPC', 'EDQUOT', 'EFBIG'];
 
@@ -25,14 +27,20 @@ export function relay(
   let destination = to === 'ignore' ? null : to;
   let unwritten = 0;
   let failure: unknown;
-  let [isDraining, hasEnded] = [false, false];
+  let bytesThisTurn = 0;
+  let [isBlocked, isDraining, hasEnded] = [false, false, false];
+
+  const unblock = (): void => {
+    isBlocked = false;
+    if (bytesThisTurn < MOST_BYTES_A_TURN || isDraining) source.resume();
+  };
 
   /** As when piped into `head`. The job goes on, and its output is still read. */
   const drop: OnBreak = (cause) => {
     const error = typeof cause === 'object' ? (cause as NodeJS.ErrnoException | null) : null;
     if (error) onLoss((failure ??= error));
     if (!MAY_PASS.includes(error?.code) || !destination?.writable) destination = null;
-    source.resume();
+    unblock();
   };
   const leave = destination && whenBroken(destination, drop);
   const leaveIfDone = (): void => {
@@ -44,17 +52,29 @@ export function relay(
     unwritten++;
     const hasRoom = destination.write(chunk, (error) => {
       if (error) drop(error);
-      if (--unwritten === 0) source.resume();
+      if (--unwritten === 0) unblock();
       leaveIfDone();
     });
-    if (!hasRoom && !isDraining && unwritten > 0) source.pause();
+    if (hasRoom || isDraining || unwritten === 0) return;
+    isBlocked = true;
+    source.pause();
+  };
+  /** Node hands over up to 2 MiB in one turn of the event loop. */
+  const restWhenDue = (chunk: Buffer): void => {
+    if (bytesThisTurn === 0) setImmediate(endTurn);
+    bytesThisTurn += chunk.length;
+    if (bytesThisTurn >= MOST_BYTES_A_TURN && !isDraining) source.pause();
+  };
+  const endTurn = (): void => {
+    bytesThisTurn = 0;
+    if (!isBlocked) source.resume();
   };
 
   const closed = new Promise((resolve) => source.on('error', () => {}).once('close', resolve));
-  source.on('data', write).on('data', onChunk);
+  source.on('data', write).on('data', onChunk).on('data', restWhenDue);
   return async () => {
     isDraining = true;
-    source.resume();
+    unblock();
     const timer = setTimeout(() => setImmediate(() => source.destroy()), DRAIN_PATIENCE_MS);
     await closed;
     clearTimeout(timer);

@@ -62,7 +62,8 @@ export function watchAppendingJob(options: WatchOptions, logStart: number): Watc
 
 class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
   readonly #dispatcher = new Dispatcher(this);
-  readonly #progress = new ProgressReader();
+  /** Made for the first line, since it loads every trainer's formats. */
+  #progress: ProgressReader | undefined;
   readonly #devices: DeviceSelectors | undefined;
   readonly #signal: AbortSignal | undefined;
   /** Seconds since the start. */
@@ -211,6 +212,7 @@ class GpuWatcher extends EventEmitter<WatcherEvents> implements Watcher {
 
   #onLine(line: string, isBacklog: boolean): void {
     if (this.#isClosed) return;
+    this.#progress ??= new ProgressReader();
     for (const progress of this.#progress.read(line)) this.#follow(progress, isBacklog);
     this.#flush();
   }

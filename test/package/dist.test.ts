@@ -69,7 +69,7 @@ describe.each([
 
   test('a stack has the names of the source', async () => {
     const { stdout } = await program('try { watchGpu({ devices: 1 }) } catch ({ stack }) { console.log(stack) }');
-    expect(stdout).toMatch(/\bcheckWatchOptions \(.*dist\/lib\/watch\.js/);
+    expect(stdout).toMatch(/\bcheckWatchOptions \(.*dist\/lib\/watch-options\.js/);
   });
 });
 

@@ -21,10 +21,11 @@ export function replay(tape: Tape, config: AllocatorConfig, limitBytes = Infinit
   const blocks = new Array<Block | null>(tape.allocationCount);
   const whole = { allocatedBytes: 0, reservedBytes: 0 };
   const validationStart = tape.startOf('validation');
+  const { actions, operands } = tape;
   let trainStep = whole;
-  for (let i = 0, nextId = 0; i < tape.actions.length; i++) {
-    const action = tape.actions[i]!;
-    const operand = tape.operands[i]!;
+  for (let i = 0, nextId = 0; i < actions.length; i++) {
+    const action: Action = actions[i]!;
+    const operand = operands[i]!;
     if (i === validationStart) trainStep = { ...whole };
     if (action === Action.Free) {
       allocator.free(blocks[operand]!);

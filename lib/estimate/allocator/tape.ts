@@ -29,12 +29,14 @@ export enum Action {
 
 /** Calibration scales the activations, which can move the peak between the forward pass and the optimizer's step. */
 const ACTIVATION_WEIGHTS = [1, 8, 1 / 8];
+const FIRST_CAPACITY = 1024;
 
 /** What a run asks of the allocator, in order. An allocation is freed when its last reference is released. */
 export class Tape {
-  readonly actions: Action[] = [];
-  /** By action: the bytes asked for, the id of what is freed, or the stream. Plain numbers cost the garbage collector nothing. */
-  readonly operands: number[] = [];
+  /** Typed arrays cost the garbage collector nothing. They are used up to `#length`. */
+  #actions = new Uint8Array(FIRST_CAPACITY);
+  #operands = new Float64Array(FIRST_CAPACITY);
+  #length = 0;
   /** The first action of each phase. */
   readonly #phases: { phase: Phase; start: number }[] = [{ phase: 'load', start: 0 }];
   readonly #live: BytesByUse = { weights: 0, gradients: 0, optimizer: 0, activations: 0, workspace: 0 };
@@ -51,13 +53,22 @@ export class Tape {
     live: { ...this.#live },
   }));
 
+  get actions(): Uint8Array {
+    return this.#actions.subarray(0, this.#length);
+  }
+
+  /** By action: the bytes asked for, the id of what is freed, or the stream. */
+  get operands(): Float64Array {
+    return this.#operands.subarray(0, this.#length);
+  }
+
   /** With borrowed workspaces. */
   get peakBytes(): number {
     return this.moments[0]!.weightedBytes;
   }
 
   begin(phase: Phase): void {
-    this.#phases.push({ phase, start: this.actions.length });
+    this.#phases.push({ phase, start: this.#length });
   }
 
   phaseAt(action: number): Phase {
@@ -121,8 +132,15 @@ export class Tape {
   }
 
   #record(action: Action, operand: number): void {
-    this.actions.push(action);
-    this.operands.push(operand);
+    if (this.#length === this.#actions.length) this.#grow();
+    this.#actions[this.#length] = action;
+    this.#operands[this.#length++] = operand;
+  }
+
+  #grow(): void {
+    const [actions, operands] = [this.#actions, this.#operands];
+    (this.#actions = new Uint8Array(2 * this.#length)).set(actions);
+    (this.#operands = new Float64Array(2 * this.#length)).set(operands);
   }
 
   #notePeak(borrowedBytes: number): void {

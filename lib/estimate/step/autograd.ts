@@ -5,6 +5,8 @@ import { Gradients } from './gradients';
 import type { Libraries } from './libraries';
 import { lifetimesOf, type Lifetimes } from './lifetimes';
 
+const NONE: readonly never[] = [];
+
 /** Runs a graph forward and backward, and writes what that allocates and frees on a tape. */
 export class Autograd {
   readonly gradients: Gradients;
@@ -46,7 +48,8 @@ export class Autograd {
       start = span.end;
     }
     this.#run({ start, end: ops.length }, 'keep');
-    return (this.#lifetimes.dying[ops.length] ?? []).map(({ id }) => this.#live[id]!);
+    const { storages, starts } = this.#lifetimes.dying;
+    return storages.slice(starts[ops.length]).map(({ id }) => this.#live[id]!);
   }
 
   backward(placement?: Placement): void {
@@ -72,14 +75,17 @@ export class Autograd {
     for (let index = start; index < end; index++) {
       const op = this.#graph.ops[index]!;
       placement?.reach?.(index, 'forward');
-      for (const { id, bytes, role } of born[index]!) {
+      for (let i = born.starts[index]!; i < born.starts[index + 1]!; i++) {
+        const { id, bytes, role } = born.storages[i]!;
         this.#live[id] = this.#tape.allocate(bytes, role === 'weight-copy' ? 'weights' : 'activations');
       }
       this.#libraries.call(op, 'forward');
       this.#tape.scratch(op.scratchBytes ?? 0);
       if (saves !== 'drop') this.#save(index, isTracked(op) ? op.saves : undefined, saves === 'offload');
-      for (const { id } of dying[index] ?? [])
+      for (let i = dying.starts[index]!; i < dying.starts[index + 1]!; i++) {
+        const { id } = dying.storages[i]!;
         if (birth[id]! >= (oldestOwned ?? 0)) this.#tape.release(this.#live[id]!);
+      }
     }
   }
 
@@ -92,9 +98,9 @@ export class Autograd {
   }
 
   /** Brings back what was offloaded. */
-  #savedAt(index: number): Allocation[] {
+  #savedAt(index: number): readonly Allocation[] {
     const storages = this.#offloaded.get(index);
-    if (!storages) return this.#saved[index] ?? [];
+    if (!storages) return this.#saved[index] ?? NONE;
     this.#offloaded.delete(index);
     return storages.map(({ id, bytes }) => {
       this.#tape.keepOnHost(-bytes);
@@ -106,8 +112,8 @@ export class Autograd {
   #recompute(span: Span): void {
     const { born, death } = this.#lifetimes;
     this.#run(span, 'keep', span.start);
-    for (const storages of born.slice(span.start, span.end)) {
-      for (const { id } of storages) if (death[id]! >= span.end) this.#tape.release(this.#live[id]!);
+    for (const { id } of born.storages.slice(born.starts[span.start], born.starts[span.end])) {
+      if (death[id]! >= span.end) this.#tape.release(this.#live[id]!);
     }
   }
 
@@ -120,16 +126,16 @@ export class Autograd {
         this.#unwindRecorded(op.backward, saved);
         continue;
       }
-      const isReached = op.outputs.some((output) => this.gradients.has(output));
-      if (op.savesGradients) this.#tape.releaseAll(saved.splice(0));
-      const computed = isReached ? this.gradients.compute(op) : [];
+      const isReached = this.gradients.hasAny(op.outputs);
+      if (op.savesGradients) this.#tape.releaseAll(saved);
+      const computed = isReached ? this.gradients.compute(op) : NONE;
       if (isReached) {
         this.#libraries.call(op, 'backward');
         this.#tape.scratch(op.backwardScratchBytes ?? 0);
       }
       this.gradients.drop(op.outputs);
-      this.#tape.releaseAll(saved);
-      computed.forEach((gradient, i) => gradient && this.gradients.accumulate(op.inputs[i]!, gradient));
+      if (!op.savesGradients) this.#tape.releaseAll(saved);
+      for (let i = 0; i < computed.length; i++) if (computed[i]) this.gradients.accumulate(op.inputs[i]!, computed[i]!);
     }
   }
 
@@ -152,12 +158,14 @@ export class Autograd {
   }
 
   #retain(tensors: readonly Tensor[]): Allocation[] {
-    const retained: Allocation[] = [];
+    // A list that is pushed to gets room for 17, and these last until the backward pass.
+    const retained = new Array<Allocation>(tensors.length);
+    let count = 0;
     for (const { storage } of tensors) {
       const allocation = this.#live[storage.id];
-      if (allocation) retained.push(this.#tape.retain(allocation));
+      if (allocation) retained[count++] = this.#tape.retain(allocation);
     }
-    return retained;
+    return count < tensors.length ? retained.slice(0, count) : retained;
   }
 }
 

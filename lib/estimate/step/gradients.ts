@@ -22,6 +22,11 @@ export class Gradients {
     return this.#held[tensor.id] !== undefined;
   }
 
+  hasAny(tensors: readonly Tensor[]): boolean {
+    for (const tensor of tensors) if (this.has(tensor)) return true;
+    return false;
+  }
+
   create(tensor: Tensor): void {
     this.#held[tensor.id] = this.#allocate(tensor);
   }

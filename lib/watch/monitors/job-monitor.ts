@@ -182,11 +182,16 @@ export class JobMonitor {
     answer.then(done, done);
   }
 
+  /** The report needs a plan, and a retry or the next job in the queue would wait for it. */
+  #planAhead(): void {
+    if (!this.#watched.calculator.isInline) Promise.resolve(this.#outlook!.plan(this.#room!)).catch(() => {});
+  }
+
   #judge(): Later<void> {
     if (this.#isOutlookStale) {
       return whenKnown(JobOutlook.of(this.#sizerOn(this.#room!), this.#room!), (outlook) => {
         [this.#outlook, this.#isOutlookStale] = [outlook, false];
-        return this.#judge();
+        return whenKnown(this.#judge(), () => this.#planAhead());
       });
     }
     // status() cannot wait for a thread.

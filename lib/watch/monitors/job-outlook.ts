@@ -7,7 +7,7 @@ import type { GpuSample } from '../../contract/sample';
 export class JobOutlook {
   readonly #sizer: JobSizer;
   #needBytes: number | null = null;
-  #plan: { room: GpuSample; plan: Plan } | null = null;
+  #plan: { room: GpuSample; plan: Later<Plan> } | null = null;
 
   /** With the device to itself and no limit. */
   readonly unconstrained: Estimate;
@@ -41,6 +41,6 @@ export class JobOutlook {
   plan(room: GpuSample): Later<Plan> {
     const known = this.#plan;
     if (known?.room.freeBytes === room.freeBytes && known.room.usedBytes === room.usedBytes) return known.plan;
-    return whenKnown(this.#sizer.plan(room), (plan) => (this.#plan = { room, plan }).plan);
+    return (this.#plan = { room, plan: this.#sizer.plan(room) }).plan;
   }
 }
