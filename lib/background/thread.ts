@@ -15,6 +15,11 @@ export function inBackground<Name extends TaskName>(name: Name, args: Arguments<
   return (thread ??= new Thread(() => (thread = null))).run(name, args);
 }
 
+/** Whether work that nobody waits for would keep neither the event loop nor another job's answer waiting. */
+export function isThreadIdle(): boolean {
+  return thread?.isIdle ?? false;
+}
+
 class Thread {
   readonly #onEnd: () => void;
   readonly #awaited: ((reply: Reply) => void)[] = [];
@@ -33,6 +38,10 @@ class Thread {
         for (const resolve of this.#awaited.splice(0)) resolve(null);
       })
       .unref();
+  }
+
+  get isIdle(): boolean {
+    return this.#worker !== null && this.#running === 0;
   }
 
   /** What the thread cannot do is done here: slowly, or with the error that is due. */

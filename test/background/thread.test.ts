@@ -61,6 +61,23 @@ test.concurrent("nothing is simulated on the host's thread", async () => {
   expect(result).toEqual(['never-fits', 'capacity', 0]);
 });
 
+test.concurrent("the report's plan is made while the job runs, and not again at its end", async () => {
+  const { before, after, report } = await onFake(machine(), async ({ load, watchGpu, once }) => {
+    const [{ prototype }, asked] = [load('node:worker_threads').Worker, []];
+    const { postMessage } = prototype;
+    prototype.postMessage = function (request) {
+      asked.push(request.name);
+      postMessage.call(this, request);
+    };
+    const watcher = watchGpu({ job: { model: 'resnet18', batchSize: 8 }, intervalMs: 20 });
+    for (let samples = 0; samples < 2; samples++) await once(watcher, 'sample');
+    const before = asked.splice(0);
+    return { before, report: await watcher.stop(), after: asked };
+  });
+  expect([before.includes('plan'), after.includes('plan')]).toEqual([true, false]);
+  expect(report.plan.maxBatchSize).toBeGreaterThan(8);
+});
+
 test.concurrent("an unref'd watcher lets the process end while the thread works", async () => {
   const started = await onFake(machine(), async ({ watchGpu, calls, sleep }) => {
     const watcher = watchGpu({ job: { model: { parameters: 70e9 }, batchSize: 8 }, intervalMs: 10 }).unref();

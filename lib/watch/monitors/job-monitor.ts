@@ -1,6 +1,7 @@
 import type { Calculator } from '../../background/calculator';
 import { JobSizer, seenOn } from '../../background/job-sizer';
 import { whenKnown, type Later } from '../../background/later';
+import { isThreadIdle } from '../../background/thread';
 import type { Estimate, Observation, Plan } from '../../contract/estimate';
 import type { Holder, OomRisk, RunReport } from '../../contract/events';
 import type { Job } from '../../contract/job';
@@ -184,7 +185,8 @@ export class JobMonitor {
 
   /** The report needs a plan, and a retry or the next job in the queue would wait for it. */
   #planAhead(): void {
-    if (!this.#watched.calculator.isInline) Promise.resolve(this.#outlook!.plan(this.#room!)).catch(() => {});
+    if (this.#watched.calculator.isInline || !isThreadIdle()) return;
+    Promise.resolve(this.#outlook!.plan(this.#room!)).catch(() => {});
   }
 
   #judge(): Later<void> {
