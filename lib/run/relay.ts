@@ -1,5 +1,7 @@
 // Passes one of the job's streams on, byte for byte.
 import type { Readable } from 'node:stream';
+// Not the global one, which a user's test may have faked: the job would then block on its output.
+import { setImmediate } from 'node:timers';
 import { KiB } from '../contract/units';
 
 type Destination = NodeJS.WritableStream;

@@ -166,3 +166,14 @@ test.each([
 ])('misuse throws before anything starts: %j', (options, message) => {
   expect(() => node([], options as never)).toThrow(message);
 });
+
+test("a job's output keeps flowing under a test's fake timers", async () => {
+  jest.useFakeTimers();
+  try {
+    const { stream, bytes } = collector();
+    const { outcome } = await node(['-e', 'process.stdout.write(Buffer.alloc(2 ** 20))'], { stdout: stream });
+    expect([outcome, bytes().length]).toEqual(['succeeded', MiB]);
+  } finally {
+    jest.useRealTimers();
+  }
+});
