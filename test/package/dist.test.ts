@@ -29,7 +29,9 @@ async function node(...args: string[]) {
   const { code, stdout, stderr } = await run(process.execPath, ['--require', spy, ...args], fakeEnvironment());
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   const files: string[] = JSON.parse(readFileSync(list, 'utf8'));
-  return { stdout, loaded: SELDOM_USED.filter((name) => files.includes(join(ROOT, `dist/lib/${name}.js`))) };
+  // The estimator is several files, and any of them counts.
+  const whole = files.map((file) => file.replace(/\bestimate-\w+\.js$/, 'estimate.js'));
+  return { stdout, loaded: SELDOM_USED.filter((name) => whole.includes(join(ROOT, `dist/lib/${name}.js`))) };
 }
 
 test('each seldom used part is a file of its own', () => {
