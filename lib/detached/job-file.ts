@@ -1,13 +1,11 @@
 // The file beside a log by which its jobs are found again. Lines are only ever appended, so its writers need no lock.
-import { constants } from 'node:fs';
-import { appendFile, open } from 'node:fs/promises';
+import { appendFile } from 'node:fs/promises';
 import * as v from 'valibot';
 import { PROCESS } from '../admission/entry';
 import { messageOf, WatchGpuError } from '../contract/error';
 import { AMOUNT, COUNT, FLAG, isRecord, parseJson, TEXT } from '../contract/schemas';
 import { MiB } from '../contract/units';
-import { decoderFor } from '../formats/text';
-import { openingOf, tailStart } from '../telemetry/text-stream';
+import { readTail } from '../telemetry/text-stream';
 
 export const JOB_FILE_VERSION = 1;
 
@@ -69,7 +67,7 @@ export async function readJob(
 ): Promise<JobRecord | null> {
   const path = jobFileOf(log);
   try {
-    const { text, touchedAt } = await readTail(path);
+    const { text, modifiedAt: touchedAt } = await readTail(path, READ_BYTES);
     const lines = parseLines(text);
     const starts = lines.filter((line) => line.type === 'start');
     const start = starts.findLast(matches);
@@ -82,18 +80,6 @@ export async function readJob(
     if ((cause as NodeJS.ErrnoException).code === 'ENOENT') return null;
     const message = `${JSON.stringify(path)} cannot be read: ${messageOf(cause)}. Deleting it forgets the jobs of this log.`;
     throw new WatchGpuError('bad-job-file', message, { cause });
-  }
-}
-
-async function readTail(path: string): Promise<{ text: string; touchedAt: number }> {
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  try {
-    const { size, mtimeMs } = await file.stat();
-    const from = tailStart(size, READ_BYTES);
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(size - from), 0, size - from, from);
-    return { text: decoderFor(await openingOf(file)).decode(buffer.subarray(0, bytesRead)), touchedAt: mtimeMs };
-  } finally {
-    await file.close();
   }
 }
 

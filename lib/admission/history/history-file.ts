@@ -1,5 +1,4 @@
-import { constants } from 'node:fs';
-import { mkdir, open } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { awaitedCalculator, type Calculator } from '../../background/calculator';
 import { messageOf, WatchGpuError } from '../../contract/error';
@@ -9,9 +8,8 @@ import { check, PATH } from '../../contract/misuse';
 import { MiB } from '../../contract/units';
 import { checkJob } from '../../estimate/job-check';
 import { findModel } from '../../estimate/models';
-import { decoderFor } from '../../formats/text';
 import { LineAppender } from '../../telemetry/line-appender';
-import { openingOf, tailStart } from '../../telemetry/text-stream';
+import { readTail } from '../../telemetry/text-stream';
 import { findingsOf, LINE_START, modelKey, parseRun, runLine, type Findings, type PastRun } from './run-line';
 import { recollect, type Recollection } from './selection';
 
@@ -76,7 +74,7 @@ function* runsOf(model: string, lines: Iterable<string>): Iterable<PastRun> {
 
 async function readLatestLines(path: string): Promise<Iterable<string>> {
   try {
-    const text = await readTail(path);
+    const { text } = await readTail(path, TAIL_BYTES);
     if (!isHistory(text)) throw new Error('it is not a watchgpu history in UTF-8, so it is left as it is');
     return latestFirst(text);
   } catch (cause) {
@@ -103,19 +101,6 @@ function* latestFirst(text: string): Iterable<string> {
       .split(BETWEEN_LINES)
       .reverse();
     end = start;
-  }
-}
-
-async function readTail(path: string): Promise<string> {
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  try {
-    const stats = await file.stat();
-    if (!stats.isFile()) throw new Error('it is not a regular file');
-    const position = tailStart(stats.size, TAIL_BYTES);
-    const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(stats.size - position), position });
-    return decoderFor(await openingOf(file)).decode(buffer.subarray(0, bytesRead));
-  } finally {
-    await file.close();
   }
 }
 
