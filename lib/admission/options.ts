@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import type { Environment } from '../contract/environment';
 import type { Observation } from '../contract/estimate';
 import type { Job } from '../contract/job';
 import type { WaitStatus } from '../contract/lease';
@@ -17,8 +18,6 @@ import { Estimator } from '../estimate/estimator';
 import { DEVICES } from '../watch/device-selection';
 import { feedFor, type ReadOptions } from '../watch/options';
 import { LONGEST_NAME } from './entry';
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface WaitOptions extends ReadOptions {
   /** What will be trained. Give this or `freeBytes`. */

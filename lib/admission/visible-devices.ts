@@ -1,8 +1,8 @@
 // Which GPUs a job may be given, and the environment that gives it them.
+import type { Environment } from '../contract/environment';
 import { WatchGpuError } from '../contract/error';
 import type { GpuSample } from '../contract/sample';
 import { selectDevices, type DeviceSelectors } from '../watch/device-selection';
-import type { Environment } from './options';
 
 const UUID = /^(GPU|MIG)-/;
 

@@ -2,3 +2,8 @@
 export function printable(text: string): string {
   return text.replace(/\p{C}/gu, ' ');
 }
+
+/** One word for a POSIX shell, quoted if it has to be. */
+export function forShell(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

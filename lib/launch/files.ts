@@ -2,11 +2,10 @@
 import { readFile, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
+import type { Environment } from '../contract/environment';
 import { messageOf, WatchGpuError } from '../contract/error';
 import { formatBytes } from '../contract/units';
 import { decoderFor } from '../formats/text';
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface Surroundings {
   /** Where a relative path may start from, in order. */

@@ -1,10 +1,11 @@
 // A model's config.json by its name on the Hugging Face Hub: from the library's cache, else from the Hub.
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import type { Environment } from '../contract/environment';
 import { formatBytes } from '../contract/units';
 import { decoderFor } from '../formats/text';
 import { LARGEST_DOCUMENT_BYTES } from './document';
-import { absolute, findFile, readText, stopIfAborted, type Environment, type Surroundings } from './files';
+import { absolute, findFile, readText, stopIfAborted, type Surroundings } from './files';
 
 /** The text of the config, or why there is none. */
 export type Answer = { text: string } | { problem: string };

@@ -1,5 +1,6 @@
 import { basename, join, resolve } from 'node:path';
 import * as v from 'valibot';
+import type { Environment } from '../contract/environment';
 import { WatchGpuError } from '../contract/error';
 import type { Job } from '../contract/job';
 import { check, CHECKED_LATER, checkOptions, isPath, PATH, SIGNAL, wrongType } from '../contract/misuse';
@@ -10,7 +11,7 @@ import { isTrace, LARGEST_TRACE_BYTES } from '../estimate/models/trace/read';
 import { nearest } from '../estimate/names';
 import { parseDocument } from './document';
 import { draftsOfCommand, draftsOfFile, type Drafts } from './drafts';
-import { absolute, findFile, readText, stopIfAborted, type Environment, type Surroundings } from './files';
+import { absolute, findFile, readText, stopIfAborted, type Surroundings } from './files';
 import { isKnown, isModelDocument, MODEL_FILE, modelInFile, resolveModel, type Resolved } from './resolve-model';
 import { settle } from './settle';
 

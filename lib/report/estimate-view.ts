@@ -1,5 +1,6 @@
 import type { Breakdown, Estimate, Plan } from '../contract/estimate';
 import type { Remedy } from '../contract/remedy';
+import { forShell } from '../contract/printable';
 import { formatBytes } from '../contract/units';
 import type { ViewLine } from './device-view';
 import { printable } from './text';
@@ -63,10 +64,6 @@ export function remedyLines(remedy: Remedy): string[] {
 /** What to add to the command line; empty if the change is made elsewhere. */
 export function typedForm({ args = [], env = {} }: Remedy): string {
   return [...Object.entries(env).map(([name, value]) => `${name}=${value}`), ...args.map(forShell)].join(' ');
-}
-
-function forShell(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 /** Each part's bar starts where the one above ends, so together they read as one bar. */

@@ -1,4 +1,5 @@
 // Finds an attempt its GPUs. Trouble with the driver never keeps a job from running.
+import type { Environment } from '../contract/environment';
 import type { Calculator } from '../background/calculator';
 import { DRIVER_FAULTS } from '../contract/driver-errors';
 import { WatchGpuError } from '../contract/error';
@@ -8,7 +9,7 @@ import type { Lease } from '../contract/lease';
 import type { GpuSample } from '../contract/sample';
 import { succeeds } from '../estimate/usable';
 import { readGpus } from '../watch/read-gpus';
-import type { Environment, WaitOptions } from '../admission/options';
+import type { WaitOptions } from '../admission/options';
 import { isReadable } from '../admission/room';
 import { gpusOf, type LeaseOptions } from '../admission/sizer';
 import { allowedDevices, numberedEnvironment } from '../admission/visible-devices';

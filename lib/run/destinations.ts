@@ -15,7 +15,11 @@ export function isOneDestination({ stdout = process.stdout, stderr = process.std
 }
 
 export function reachesTerminal({ stdout = process.stdout, stderr = process.stderr }: Outputs): boolean {
-  return [stdout, stderr].some((output) => (output as { isTTY?: boolean }).isTTY);
+  return isTerminal(stdout) || isTerminal(stderr);
+}
+
+export function isTerminal(output: Outputs['stdout']): boolean {
+  return (output as Partial<NodeJS.WriteStream>).isTTY === true;
 }
 
 /** A reader that leaves, as `head` does, has had all that it wanted. */

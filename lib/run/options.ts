@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import type { Environment } from '../contract/environment';
 import type { Observation } from '../contract/estimate';
 import type { Job } from '../contract/job';
 import {
@@ -19,7 +20,7 @@ import { checkObservations } from '../estimate/calibration/observations';
 import { checkPartialJob, LARGEST_BATCH } from '../estimate/job-check';
 import { findModel } from '../estimate/models';
 import { checkWatchOptions, type WatchOptions } from '../watch/options';
-import { JOB_NAME, type Environment } from '../admission/options';
+import { JOB_NAME } from '../admission/options';
 
 export interface ResumeOptions {
   /** Added to `args` to continue from the latest checkpoint. `{epoch}` is the count of epochs that it holds. */

@@ -1,5 +1,5 @@
 // Where a command that picks its own GPUs will run.
-import type { Environment } from '../admission/options';
+import type { Environment } from '../contract/environment';
 import type { DeviceChoice } from '../formats/device-choice';
 
 export interface OwnDevices extends DeviceChoice {

@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { messageOf } from '../contract/error';
-import type { Environment } from '../admission/options';
+import type { Environment } from '../contract/environment';
 import { variableIn } from '../telemetry/environment';
 import { pythonFolder } from '../telemetry/python-folder';
 import type { Announcer } from './announcer';

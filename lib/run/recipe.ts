@@ -8,7 +8,7 @@ import { launchedProcesses, recogniseCommand, type TrainerCommand } from '../for
 import { launcherChoice, type DeviceChoice } from '../formats/device-choice';
 import { guessJob } from '../launch/guess';
 import { PROFILES } from '../trainers';
-import type { Environment } from '../admission/options';
+import type { Environment } from '../contract/environment';
 import type { RunOptions } from './options';
 import { ownDevices, type OwnDevices } from './own-devices';
 

@@ -1,7 +1,7 @@
 // rich, which draws Lightning's bar, prints nothing on a pipe until the run is over. It can be told that it has a
 // terminal. It then also colours, redraws, wraps the job's own lines and moves stderr to stdout, which would ruin a log.
-import type { Environment } from '../admission/options';
-import type { Outputs } from './destinations';
+import type { Environment } from '../contract/environment';
+import { isTerminal, type Outputs } from './destinations';
 
 const AS_TERMINAL = { TTY_COMPATIBLE: '1', TTY_INTERACTIVE: '1' };
 /** rich draws nothing on these. */
@@ -15,8 +15,4 @@ export function richBarEnv(inherited: Environment, outputs: Outputs, isWatched: 
   const isShown = isTerminal(stdout) && isTerminal(stderr);
   const isUnseen = stdout === 'ignore' && stderr === 'ignore';
   return isShown || (isUnseen && isWatched) ? { ...AS_TERMINAL } : {};
-}
-
-function isTerminal(output: Outputs['stdout']): boolean {
-  return (output as Partial<NodeJS.WriteStream>).isTTY === true;
 }

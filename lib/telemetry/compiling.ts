@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, renameSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { forShell } from '../contract/printable';
 
 /** NVIDIA's driver exists for no other system. */
 const CAN_COMPILE = process.platform === 'linux' || process.platform === 'win32';
@@ -7,7 +8,7 @@ const CAN_COMPILE = process.platform === 'linux' || process.platform === 'win32'
 /** It goes through npm, which comes with Node and brings node-gyp, whichever manager made the install. */
 export function compileCommand(folder: string): string | null {
   if (!CAN_COMPILE) return null;
-  const word = process.platform === 'win32' ? `"${folder}"` : `'${folder.replaceAll("'", "'\\''")}'`;
+  const word = process.platform === 'win32' ? `"${folder}"` : forShell(folder);
   return `npm run compile --prefix ${word}`;
 }
 

@@ -1,5 +1,5 @@
 // Where a child's environment works differently on Windows.
-type Environment = Readonly<Record<string, string | undefined>>;
+import type { Environment } from '../contract/environment';
 
 /** Windows ignores the case of `name`, and a copy of `process.env` does not. Node passes on the first in this order. */
 export function variableIn(env: Environment, name: string): string | undefined {
